@@ -1,0 +1,74 @@
+# Paths are relative, or quoted in recipes, so that the checkout's path may hold spaces.
+
+# pipefail: a file list that could not be made must not pass for an empty one.
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
+
+# Set-up runs outside the environment; everything else runs with it first on PATH.
+IN_ENV := PATH="$$PWD/.env/bin:$$PATH"
+PYTHON := $(IN_ENV) python
+ON_ALL_CORES := xargs -0 -r -P "$$(nproc)"
+CXX_FILES := git ls-files -z '*.cpp' '*.h'
+PYTHON_FILES := git ls-files -z '*.py'
+
+# For `make bench`: which workloads to run (all by default), and an inflated zoo.
+WORKLOADS ?=
+ZOO ?=
+
+.PHONY: build all env configure test demo bench lint lint-cxx lint-python format
+.NOTPARALLEL:
+
+build: configure
+	$(IN_ENV) cmake --build build --target onnxql
+
+all: configure
+	$(IN_ENV) cmake --build build
+
+env:
+	@python3 scripts/setup_env.py
+
+configure: env build/build.ninja
+
+# Ninja runs CMake again by itself when a CMakeLists.txt changes.
+build/build.ninja: .env/environment.yml Makefile
+	$(IN_ENV) cmake -S . -B build -G Ninja -DCMAKE_BUILD_TYPE=Release \
+	  -DCMAKE_PREFIX_PATH="$$PWD/.env" -DCMAKE_CXX_COMPILER="$$PWD/.env/bin/g++" \
+	  -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+	@touch $@
+
+.env/environment.yml: env ;
+
+# --no-deps: pip must not replace the environment's own onnx, protobuf or numpy.
+.env/test-requirements.txt: tests/requirements.txt .env/environment.yml
+	$(PYTHON) -m pip install --quiet --no-deps --root-user-action=ignore -r $<
+	@cp $< $@
+
+test: all .env/test-requirements.txt
+	build/onnxql_tests --gtest_brief=1
+	ONNXQL="$$PWD/build/onnxql" $(PYTHON) -m pytest tests
+	$(PYTHON) tests/conformance.py build/onnxql
+
+demo: build
+	@$(IN_ENV) bash scripts/demo.sh
+
+bench: all
+	$(PYTHON) benchmarks/run.py $(if $(ZOO),--zoo "$(ZOO)") $(WORKLOADS)
+
+lint: lint-python lint-cxx
+
+# clang-tidy needs the generated headers, and checks each header through the files that include it.
+# The environment's g++ searches .env/include unasked, so the compile commands leave it out.
+lint-cxx: all
+	$(CXX_FILES) | $(IN_ENV) $(ON_ALL_CORES) -n 16 clang-format --dry-run -Werror
+	git ls-files -z '*.cpp' | $(IN_ENV) $(ON_ALL_CORES) -n 1 clang-tidy -p build --quiet \
+	  --warnings-as-errors='*' --extra-arg=-isystem"$$PWD/.env/include"
+
+lint-python: env
+	$(PYTHON_FILES) | $(IN_ENV) xargs -0 ruff check
+	$(PYTHON_FILES) | $(IN_ENV) xargs -0 ruff format --check
+	$(PYTHON_FILES) ':!tests/' | $(IN_ENV) xargs -0 python -m mypy --strict
+
+format: env
+	$(CXX_FILES) | $(IN_ENV) $(ON_ALL_CORES) -n 16 clang-format -i
+	$(PYTHON_FILES) | $(IN_ENV) xargs -0 ruff check --select I --fix
+	$(PYTHON_FILES) | $(IN_ENV) xargs -0 ruff format

@@ -1,0 +1,35 @@
+name: onnxql
+channels:
+  - conda-forge
+dependencies:
+  # Toolchain
+  - cxx-compiler
+  - cmake>=3.28
+  - ninja
+  - ccache
+  - mold
+  # Libraries
+  - libonnx=1.22
+  - libprotobuf
+  - libboost-headers
+  - libsqlite
+  - onnxruntime-cpp[build=*cpu*]
+  - cli11
+  - nlohmann_json
+  - re2
+  - xxhash
+  - zstd
+  - libutf8proc
+  - libedit
+  # Tests, benchmarks and linters
+  - gtest
+  - pytest
+  - python>=3.11
+  - onnx=1.22
+  - numpy
+  - pip
+  - nanobind
+  - clang-tools=22
+  - clang-22  # the built-in headers that clang-tidy needs
+  - ruff
+  - mypy
