@@ -21,6 +21,7 @@ dependencies:
   - zstd
   - libutf8proc
   - libedit
+  - mimalloc
   # Tests, benchmarks and linters
   - gtest
   - pytest

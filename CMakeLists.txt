@@ -1,0 +1,72 @@
+cmake_minimum_required(VERSION 3.28)
+project(onnxql VERSION 0.1.0 DESCRIPTION "A graph database for ONNX models" LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# The libraries also go into a Python extension, which must export none of their symbols.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+add_link_options(LINKER:--as-needed)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+find_program(MOLD mold)
+if(MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(protobuf CONFIG REQUIRED)
+find_package(ONNX CONFIG REQUIRED)
+find_package(re2 CONFIG REQUIRED)
+find_package(utf8proc CONFIG REQUIRED)
+find_package(zstd CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(mimalloc CONFIG REQUIRED)
+find_library(SQLITE_LIBRARY sqlite3 REQUIRED)
+find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
+find_path(HEADER_LIBRARIES boost/graph/compressed_sparse_row_graph.hpp REQUIRED)
+
+# One library for each layer, so that a call against the direction of dependencies does not link.
+function(add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(onnxql_${name} STATIC ${sources})
+  target_include_directories(onnxql_${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(onnxql_${name} SYSTEM PUBLIC ${HEADER_LIBRARIES})
+endfunction()
+
+add_layer(base)
+target_link_libraries(onnxql_base PRIVATE utf8proc::utf8proc Threads::Threads)
+
+add_layer(storage)
+target_link_libraries(onnxql_storage PUBLIC onnxql_base PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
+                      ${SQLITE_LIBRARY} zstd::libzstd_shared ${CMAKE_DL_LIBS})
+
+# The scripts of std/ are compiled into the library.
+include(cmake/embed.cmake)
+file(GLOB shipped_scripts CONFIGURE_DEPENDS std/*.oql)
+embed_files(${PROJECT_BINARY_DIR}/generated/shipped_scripts.inc ${shipped_scripts})
+
+add_layer(query)
+target_include_directories(onnxql_query PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(onnxql_query PUBLIC onnxql_base)
+
+add_layer(engine)
+set_source_files_properties(engine/version.cpp PROPERTIES COMPILE_DEFINITIONS ONNXQL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(onnxql_engine PUBLIC onnxql_query onnxql_storage PRIVATE re2::re2 utf8proc::utf8proc)
+
+option(ONNXQL_TESTS "Build the tests and benchmarks" ON)
+if(ONNXQL_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/*_test.cpp)
+  add_executable(onnxql_tests ${test_sources})
+  target_link_libraries(onnxql_tests PRIVATE onnxql_engine ONNX::onnx ONNX::onnx_proto GTest::gtest_main)
+endif()

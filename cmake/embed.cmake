@@ -1,0 +1,12 @@
+# Writes `{"stem", R"(text)"},` for each file, to be included in an array. Editing a file runs CMake again.
+function(embed_files output)
+  set(entries "")
+  foreach(path IN LISTS ARGN)
+    file(READ ${path} text)
+    cmake_path(GET path STEM stem)
+    string(APPEND entries "{\"${stem}\", R\"embedded(${text})embedded\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  endforeach()
+  file(WRITE ${output}.new "${entries}")
+  file(COPY_FILE ${output}.new ${output} ONLY_IF_DIFFERENT)
+endfunction()

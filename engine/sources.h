@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "onnxql/onnxql.h"
+#include "query/statement.h"
+#include "storage/model.h"
+
+namespace onnxql {
+
+// The models of a Database, wherever they come from. A model's number is its place here.
+class Sources {
+ public:
+  Sources();
+  Sources(const Sources&) = delete;
+  Sources& operator=(const Sources&) = delete;
+  ~Sources();
+
+  // A model, a folder or a catalog. Fails (kUsage) if there is no such thing. A folder's models are sorted by path.
+  void add(const std::string& source);
+  void add_bytes(const std::string& path, std::string bytes);
+
+  [[nodiscard]] std::uint32_t size() const;
+  [[nodiscard]] const std::string& path(std::uint32_t model) const;
+  // Its path below the folder that it was found in, or else its file's name.
+  [[nodiscard]] std::string relative_path(std::uint32_t model) const;
+
+  // The models that may pass, ascending. Only a catalog can rule one out unread.
+  [[nodiscard]] std::vector<std::uint32_t> candidates(const Prefilter& needs);
+  // Threads may open different models at once. With `keep`, the model stays, and later calls return the same object.
+  [[nodiscard]] std::shared_ptr<const Model> open(std::uint32_t model, bool keep);
+  // From now on this stands for the model, whatever its file or catalog says. Null undoes that.
+  void override_with(std::uint32_t model, std::shared_ptr<const Model> edited);
+  // Tells what users should know before they trust an answer, such as that a catalog is out of date.
+  void warn(Observer& observer);
+
+ private:
+  struct Entries;
+  std::unique_ptr<Entries> entries_;
+};
+
+}  // namespace onnxql
