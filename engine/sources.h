@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -34,8 +35,19 @@ class Sources {
   [[nodiscard]] std::shared_ptr<const Model> open(std::uint32_t model, bool keep);
   // From now on this stands for the model, whatever its file or catalog says. Null undoes that.
   void override_with(std::uint32_t model, std::shared_ptr<const Model> edited);
-  // Tells what users should know before they trust an answer, such as that a catalog is out of date.
+  // Tells, once, what users should know before they trust an answer, such as that a catalog is out of date.
   void warn(Observer& observer);
+
+  // For whoever writes models.
+
+  // Makes catalogs stand only for files that are as they were indexed. A changed file is from now on a candidate for
+  // every statement. `open` reads a catalog's models from their files, and fails for one that is gone.
+  void prefer_files();
+  // Whether the model came as bytes, so that `path` is only its name.
+  [[nodiscard]] bool in_memory(std::uint32_t model) const;
+  // Call after writing over the files of these models. Drops what was kept or overridden for them, and brings their
+  // entries in catalogs up to date.
+  void refresh(std::span<const std::uint32_t> models, int threads, Observer& observer);
 
  private:
   struct Entries;

@@ -85,9 +85,10 @@ bool is_text_model_path(std::string_view path) { return has_extension(path, ".on
 bool is_model_path(std::string_view path) { return has_extension(path, ".onnx") || is_text_model_path(path); }
 
 Model load_model_from_bytes(const std::string& path, std::string bytes) {
-  const Store memory = Store::of_memory(std::move(bytes));
-  return load_binary(path, memory, memory);
+  return load_model_from_memory(path, Store::of_memory(std::move(bytes)));
 }
+
+Model load_model_from_memory(const std::string& path, const Store& memory) { return load_binary(path, memory, memory); }
 
 Model load_model(const std::string& path) {
   if (is_text_model_path(path)) {

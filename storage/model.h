@@ -169,6 +169,7 @@ class Model {
 [[nodiscard]] Model load_model(const std::string& path);
 // From a serialized ModelProto. External data is looked for beside `path`.
 [[nodiscard]] Model load_model_from_bytes(const std::string& path, std::string bytes);
+[[nodiscard]] Model load_model_from_memory(const std::string& path, const Store& memory);
 
 [[nodiscard]] bool is_text_model_path(std::string_view path);
 [[nodiscard]] bool is_model_path(std::string_view path);

@@ -1,0 +1,67 @@
+#include "storage/model_finder.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.h"
+#include "base/watch.h"
+#include "storage/model.h"
+
+namespace onnxql {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::pair<std::uint64_t, std::uint64_t> identity_of(const std::string& folder) {
+  struct stat status{};
+  stat(folder.empty() ? "." : folder.c_str(), &status);
+  return {status.st_dev, status.st_ino};
+}
+
+// macOS keeps a file's extended attributes in such a companion, on disks and in archives that have no room for them.
+bool is_apple_double(std::string_view name) { return name.starts_with("._"); }
+
+}  // namespace
+
+std::vector<FoundModel> ModelFinder::find(const std::string& source) {
+  std::error_code error;
+  const fs::file_status status = fs::status(source, error);
+  if (error) fail_usage("cannot open ", in_quotes(source), ": ", error.message());
+  if (fs::is_directory(status)) return search(source.ends_with('/') ? source : source + '/');
+  const std::size_t folder_length = source.rfind('/') + 1;
+  if (!seen_.emplace(identity_of(source.substr(0, folder_length)), source.substr(folder_length)).second) return {};
+  return {{.path = source, .folder_length = folder_length}};
+}
+
+std::vector<FoundModel> ModelFinder::search(const std::string& root) {
+  std::vector<FoundModel> found;
+  std::set<FolderId> visited;
+  // Linked folders come last, so that a folder which also has a real place is known by that.
+  std::set<std::pair<bool, std::string>> pending{{false, root}};
+  while (!pending.empty()) {
+    const auto [linked, folder] = std::move(pending.extract(pending.begin()).value());
+    const FolderId id = identity_of(folder);
+    if (!visited.insert(id).second) continue;
+    std::error_code error;
+    for (fs::directory_iterator it(folder, error); !error && it != fs::directory_iterator(); it.increment(error)) {
+      watch::tick(32);
+      std::error_code dangling;  // Such a link is listed, and fails when it is read.
+      const std::string name = it->path().filename();
+      if (it->is_directory(dangling)) {
+        pending.emplace(linked || it->is_symlink(dangling), concat(folder, name, '/'));
+      } else if (is_model_path(name) && !is_apple_double(name) && seen_.emplace(id, name).second) {
+        found.push_back({.path = folder + name, .folder_length = root.size()});
+      }
+    }
+    if (!error || !seen_.emplace(id, "").second) continue;
+    const std::string problem = concat("cannot list the folder ", in_quotes(folder), ": ", error.message());
+    if (folder == root) fail_usage(problem);
+    if (!folder.ends_with("/lost+found/")) found.push_back({folder, root.size(), problem});
+  }
+  std::ranges::sort(found, {}, &FoundModel::path);
+  return found;
+}
+
+}  // namespace onnxql
