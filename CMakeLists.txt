@@ -63,6 +63,11 @@ add_layer(engine)
 set_source_files_properties(engine/version.cpp PROPERTIES COMPILE_DEFINITIONS ONNXQL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(onnxql_engine PUBLIC onnxql_query onnxql_storage PRIVATE re2::re2 utf8proc::utf8proc)
 
+add_layer(shell)
+target_link_libraries(onnxql_shell PUBLIC onnxql_engine PRIVATE CLI11::CLI11 Threads::Threads)
+add_executable(onnxql shell/main.cpp)
+target_link_libraries(onnxql PRIVATE onnxql_shell)
+
 option(ONNXQL_TESTS "Build the tests and benchmarks" ON)
 if(ONNXQL_TESTS)
   find_package(GTest CONFIG REQUIRED)

@@ -1,0 +1,11 @@
+#include "shell/commands.h"
+
+namespace onnxql::shell {
+
+std::vector<std::unique_ptr<Command>> all_commands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(query_command());
+  return commands;
+}
+
+}  // namespace onnxql::shell

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "shell/command.h"
+
+namespace onnxql::shell {
+
+// Every subcommand, in the order in which help lists them. The first runs when none is named.
+[[nodiscard]] std::vector<std::unique_ptr<Command>> all_commands();
+
+[[nodiscard]] std::unique_ptr<Command> query_command();
+
+}  // namespace onnxql::shell
