@@ -77,6 +77,8 @@ struct Details {
   // Named by training information or quantization annotations, so needed even without a reader.
   std::unordered_set<TensorId> pinned;
   std::unordered_set<std::string_view> training_names;
+  // What edits gave a tensor's readers instead. The output of an operator that was changed in place succeeds itself.
+  std::unordered_map<TensorId, TensorId> successors;
 };
 
 // The attributes of a model's operators without the rest of their records, as a catalog keeps them.
