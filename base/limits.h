@@ -17,6 +17,7 @@ inline constexpr int kBodyNesting = 32;
 inline constexpr int kCallNesting = 100;
 inline constexpr std::uint64_t kModelGraphBytes = (std::uint64_t{1} << 31U) - 1;
 inline constexpr std::uint64_t kTextModelBytes = std::uint64_t{256} << 20U;
+inline constexpr std::uint64_t kCatalogBlobBytes = std::uint64_t{900} << 20U;
 inline constexpr std::uint64_t kDensifiedBytes = std::uint64_t{16} << 30U;
 
 inline constexpr std::uint64_t kFoldBytes = std::uint64_t{1} << 30U;

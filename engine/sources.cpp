@@ -1,16 +1,30 @@
 #include "engine/sources.h"
 
-#include <numeric>
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+#include <unordered_map>
 
 #include "base/text.h"
+#include "engine/catalog_source.h"
+#include "engine/index.h"
 #include "storage/model_finder.h"
 
 namespace onnxql {
 namespace {
 
+struct OpenCatalog {
+  std::shared_ptr<Catalog> catalog;
+  StalenessWatch staleness;
+};
+
 struct Entry {
+  [[nodiscard]] const CatalogEntry& indexed() const { return home->catalog->entries()[place]; }
+
   FoundModel file;
   std::optional<Store> bytes;
+  OpenCatalog* home = nullptr;  // Null if no catalog stands for it.
+  std::size_t place = 0;        // Among the catalog's entries.
   std::shared_ptr<const Model> kept;
   std::shared_ptr<const Model> edited;
 };
@@ -18,19 +32,68 @@ struct Entry {
 }  // namespace
 
 struct Sources::Entries {
+  void add_catalog(const std::string& path) {
+    OpenCatalog& home = catalogs.emplace_back(open_catalog(path));
+    const Catalog& catalog = *home.catalog;
+    const bool alone = models.empty();
+    models.reserve(alone ? catalog.entries().size() : 0);
+    for (std::size_t place = 0; place < catalog.entries().size(); ++place) {
+      const CatalogEntry& entry = catalog.entries()[place];
+      // Paths at which no file is any more may have held different models.
+      if (!alone && !finder.is_new(entry.path) && stamp_of(entry.path)) continue;
+      models.push_back(
+          {.file = {entry.path, catalog.sources()[entry.source].folder.size()}, .home = &home, .place = place});
+    }
+    if (alone) unlisted = models.size();
+  }
+
+  [[nodiscard]] Model load(const Entry& entry) const {
+    if (entry.bytes) return load_model_from_memory(entry.file.path, *entry.bytes);
+    if (entry.home != nullptr && !files_preferred) return entry.home->catalog->load(entry.place);
+    if (!entry.file.problem.empty()) fail_model(entry.file.problem);
+    return load_model(entry.file.path);
+  }
+
+  // Makes the models of a catalog follow its file as it is now.
+  void reopen(OpenCatalog& home) {
+    const auto fresh = open_catalog(home.catalog->path());
+    std::unordered_map<std::string_view, std::size_t> places;
+    for (const CatalogEntry& entry : fresh->entries()) places.emplace(entry.path, places.size());
+    for (Entry& entry : models) {
+      if (entry.home != &home) continue;
+      const auto place = places.find(entry.file.path);
+      entry.kept = nullptr;
+      entry.home = place == places.end() ? nullptr : &home;
+      entry.place = place == places.end() ? 0 : place->second;
+    }
+    home.catalog = fresh;
+  }
+
   std::vector<Entry> models;
+  std::deque<OpenCatalog> catalogs;
   ModelFinder finder;
-  std::vector<std::string> warnings;
+  std::size_t unlisted = 0;  // So many first models are unknown to the finder: most catalogs are opened alone.
+  bool files_preferred = false;
+  std::vector<Error> warnings;
 };
 
 Sources::Sources() : entries_(std::make_unique<Entries>()) {}
 Sources::~Sources() = default;
 
 void Sources::add(const std::string& source) {
-  std::vector<FoundModel> found = entries_->finder.find(source);
-  if (found.empty() && ModelFinder().find(source).empty())
-    entries_->warnings.push_back(concat("the folder ", in_quotes(source), " holds no .onnx or .onnxtxt file"));
-  for (FoundModel& file : found) entries_->models.push_back({.file = std::move(file)});
+  Entries& all = *entries_;
+  for (; all.unlisted > 0; --all.unlisted) all.finder.is_new(all.models[all.unlisted - 1].file.path);
+  if (sql::is_database(source)) {
+    const auto is_source = [&](const OpenCatalog& open) {
+      std::error_code error;
+      return std::filesystem::equivalent(open.catalog->path(), source, error);
+    };
+    if (std::ranges::none_of(all.catalogs, is_source)) all.add_catalog(source);
+    return;
+  }
+  std::vector<FoundModel> found = all.finder.find(source);
+  if (found.empty() && ModelFinder().find(source).empty()) all.warnings.push_back(no_models_in(source));
+  for (FoundModel& file : found) all.models.push_back({.file = std::move(file)});
 }
 
 void Sources::add_bytes(const std::string& path, std::string bytes) {
@@ -46,20 +109,34 @@ std::string Sources::relative_path(std::uint32_t model) const {
   return path(model).substr(entries_->models[model].file.folder_length);
 }
 
-// NOLINTNEXTLINE(readability-make-member-function-const)
-std::vector<std::uint32_t> Sources::candidates(const Prefilter& /*needs*/) {
-  std::vector<std::uint32_t> all(size());
-  std::ranges::iota(all, 0U);
-  return all;
+std::vector<std::uint32_t> Sources::candidates(const Prefilter& needs) {
+  std::vector<std::uint32_t> passing;
+  const OpenCatalog* asked = nullptr;
+  Catalog::Selection selection;
+  for (std::uint32_t model = 0; model < size(); ++model) {
+    const Entry& entry = entries_->models[model];
+    // A model that could not be read passes, so that its failure is told.
+    if (entry.home != nullptr && !entry.edited && entry.indexed().problem.empty() &&
+        (!entries_->files_preferred || entry.indexed().state == CatalogEntry::State::kCurrent)) {
+      if (std::exchange(asked, entry.home) != entry.home) selection = select_entries(*entry.home->catalog, needs);
+      if (!selection[entry.place]) continue;
+    }
+    passing.push_back(model);
+  }
+  return passing;
+}
+
+std::vector<OpId> Sources::known_operators() {
+  std::vector<OpId> ops;
+  for (const OpenCatalog& open : entries_->catalogs) ops.append_range(open.catalog->operators());
+  return ops;
 }
 
 std::shared_ptr<const Model> Sources::open(std::uint32_t model, bool keep) {
   Entry& entry = entries_->models.at(model);
   if (entry.edited) return entry.edited;
   if (entry.kept) return entry.kept;
-  if (!entry.file.problem.empty()) fail_model(entry.file.problem);
-  auto opened = std::make_shared<const Model>(entry.bytes ? load_model_from_memory(entry.file.path, *entry.bytes)
-                                                          : load_model(entry.file.path));
+  auto opened = std::make_shared<const Model>(entries_->load(entry));
   if (keep) entry.kept = opened;
   return opened;
 }
@@ -69,17 +146,44 @@ void Sources::override_with(std::uint32_t model, std::shared_ptr<const Model> ed
 }
 
 void Sources::warn(Observer& observer) {
-  for (std::string& text : std::exchange(entries_->warnings, {}))
-    observer.warning(Error(Error::Stage::kUsage, std::move(text)));
+  for (const Error& warning : std::exchange(entries_->warnings, {})) observer.warning(warning);
+  for (OpenCatalog& open : entries_->catalogs) {
+    if (const auto warning = open.staleness.look(*open.catalog, 1)) observer.warning(*warning);
+  }
 }
 
-void Sources::prefer_files() {}
+void Sources::prefer_files() {
+  for (const OpenCatalog& open : entries_->catalogs) open.catalog->check_all(1);
+  entries_->files_preferred = true;
+  for (Entry& entry : entries_->models) {
+    if (entry.kept && entry.kept->lazy_columns() != nullptr) entry.kept = nullptr;
+  }
+}
 
 bool Sources::in_memory(std::uint32_t model) const { return entries_->models.at(model).bytes.has_value(); }
 
-void Sources::refresh(std::span<const std::uint32_t> models, int /*threads*/, Observer& /*observer*/) {
-  for (const std::uint32_t model : models)
-    entries_->models.at(model).kept = entries_->models.at(model).edited = nullptr;
+void Sources::refresh(std::span<const std::uint32_t> models, int threads, Observer& observer) {
+  for (const std::uint32_t model : models) {
+    entries_->models.at(model).kept = nullptr;
+    entries_->models.at(model).edited = nullptr;
+  }
+  if (models.empty()) return;
+  for (OpenCatalog& open : entries_->catalogs) {
+    try {
+      // Whatever has changed, since a written file may stand in several catalogs, or under several names.
+      open.catalog->check_all(threads);
+      std::vector<std::size_t> changed;
+      for (std::size_t place = 0; place < open.catalog->entries().size(); ++place) {
+        if (open.catalog->entries()[place].state == CatalogEntry::State::kChanged) changed.push_back(place);
+      }
+      if (changed.empty()) continue;
+      reindex_entries(*open.catalog, changed, threads);
+      entries_->reopen(open);
+    } catch (const Error& error) {
+      if (error.stage == Error::Stage::kStopped) throw;
+      observer.failure(open.catalog->path(), Error(Error::Stage::kModel, "was not refreshed: " + error.message));
+    }
+  }
 }
 
 }  // namespace onnxql

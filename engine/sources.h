@@ -31,6 +31,8 @@ class Sources {
 
   // The models that may pass, ascending. Only a catalog can rule one out unread.
   [[nodiscard]] std::vector<std::uint32_t> candidates(const Prefilter& needs);
+  // The op types in the models of catalogs.
+  [[nodiscard]] std::vector<OpId> known_operators();
   // Threads may open different models at once. With `keep`, the model stays, and later calls return the same object.
   [[nodiscard]] std::shared_ptr<const Model> open(std::uint32_t model, bool keep);
   // From now on this stands for the model, whatever its file or catalog says. Null undoes that.

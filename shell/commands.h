@@ -11,5 +11,6 @@ namespace onnxql::shell {
 [[nodiscard]] std::vector<std::unique_ptr<Command>> all_commands();
 
 [[nodiscard]] std::unique_ptr<Command> query_command();
+[[nodiscard]] std::unique_ptr<Command> index_command();
 
 }  // namespace onnxql::shell

@@ -42,7 +42,7 @@ Model::Model(std::string path, Store file, std::string skeleton)
   index_model(header_, topology_, details_);
 }
 
-Model::Model(std::string path, Store file, Header header, Topology topology, LazyColumns columns)
+Model::Model(std::string path, Store file, Header header, Topology topology, std::shared_ptr<LazyColumns> columns)
     : path_(std::move(path)),
       stores_{std::move(file)},
       file_bytes_(stores_[0].size()),
@@ -51,14 +51,17 @@ Model::Model(std::string path, Store file, Header header, Topology topology, Laz
       lazy_(std::move(columns)) {}
 
 void Model::load_details() const {
-  Details details{.skeleton = std::make_shared<const std::string>(lazy_.skeleton())};
+  Details details{.skeleton = std::make_shared<const std::string>(lazy_->skeleton())};
   Topology again;
   index_model(header_, again, details);
   const auto same = [](const Vertex& a, const Vertex& b) {
     return a.op == b.op && a.roles == b.roles && a.graph == b.graph && a.input_count == b.input_count &&
            a.output_count == b.output_count;
   };
-  if (!std::ranges::equal(again.vertices(), topology_.vertices(), same)) fail_model("the catalog's entry is damaged");
+  bool agrees = std::ranges::equal(again.vertices(), topology_.vertices(), same);
+  for (std::uint32_t v = 0; agrees && v < again.size(); ++v)
+    agrees = std::ranges::equal(again.inputs(VertexId{v}), topology_.inputs(VertexId{v}));
+  if (!agrees) fail_model("its entry in the catalog is damaged");
   details_ = std::move(details);
 }
 
@@ -105,9 +108,10 @@ int Model::opset(GraphId g, std::string_view domain) const {
 }
 
 std::string_view Model::attribute_records(VertexId v) const {
-  if (details_.skeleton || !lazy_.attributes) return detail(v).record;
-  if (!attributes_) attributes_ = std::make_shared<const AttributeColumn>(lazy_.attributes());
-  return attributes_->distinct[attributes_->of_vertex[index_of(v)]];
+  if (details_.skeleton) return detail(v).record;
+  if (!attributes_) attributes_ = std::make_shared<const AttributeColumn>(lazy_->attributes(topology_.size()));
+  const std::uint32_t number = attributes_->of_vertex[index_of(v)];
+  return number == AttributeColumn::kInSkeleton ? detail(v).record : attributes_->distinct[number];
 }
 
 }  // namespace onnxql

@@ -83,8 +83,24 @@ struct Details {
 
 // The attributes of a model's operators without the rest of their records, as a catalog keeps them.
 struct AttributeColumn {
+  static constexpr std::uint32_t kInSkeleton = UINT32_MAX;  // Large attributes and bodies are not repeated here.
+
   std::vector<std::string> distinct;
   std::vector<std::uint32_t> of_vertex;
+};
+
+// How a model from a catalog gets what it was opened without.
+class LazyColumns {
+ public:
+  LazyColumns() = default;
+  LazyColumns(const LazyColumns&) = delete;
+  LazyColumns& operator=(const LazyColumns&) = delete;
+  virtual ~LazyColumns() = default;
+
+  virtual std::string skeleton() = 0;
+  virtual AttributeColumn attributes(std::size_t vertices) = 0;
+  // The catalog's copy of a small external tensor. Without one, fails unless the files are as they were indexed.
+  virtual std::optional<Store> external_copy(std::string_view location, std::uint64_t offset, std::uint64_t size) = 0;
 };
 
 // One model: from a file, from a catalog, or edited. It holds no protobuf objects and no large tensors. Columns are
@@ -92,15 +108,9 @@ struct AttributeColumn {
 // what never changes; it too belongs to that thread.
 class Model {
  public:
-  // How a model from a catalog gets the columns that it was opened without.
-  struct LazyColumns {
-    std::function<std::string()> skeleton;
-    std::function<AttributeColumn()> attributes;
-  };
-
   // `file` is what the skeleton's payloads refer to. A broken graph still loads; bytes that are no model do not.
   Model(std::string path, Store file, std::string skeleton);
-  Model(std::string path, Store file, Header header, Topology topology, LazyColumns columns);
+  Model(std::string path, Store file, Header header, Topology topology, std::shared_ptr<LazyColumns> columns);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] const Header& header() const { return header_; }
@@ -110,6 +120,8 @@ class Model {
     return details_;
   }
   [[nodiscard]] std::span<const Store> stores() const { return stores_; }
+  // Null unless it came from a catalog.
+  [[nodiscard]] LazyColumns* lazy_columns() const { return lazy_.get(); }
   // The size of the file that it came from.
   [[nodiscard]] std::uint64_t file_bytes() const { return file_bytes_; }
   void set_file_bytes(std::uint64_t bytes) { file_bytes_ = bytes; }
@@ -155,7 +167,7 @@ class Model {
   Header header_;
   Topology topology_;
   mutable Details details_;
-  LazyColumns lazy_;
+  std::shared_ptr<LazyColumns> lazy_;
   mutable std::shared_ptr<const AttributeColumn> attributes_;
   mutable TypeCache types_;
 

@@ -30,9 +30,17 @@ std::vector<FoundModel> ModelFinder::find(const std::string& source) {
   const fs::file_status status = fs::status(source, error);
   if (error) fail_usage("cannot open ", in_quotes(source), ": ", error.message());
   if (fs::is_directory(status)) return search(source.ends_with('/') ? source : source + '/');
-  const std::size_t folder_length = source.rfind('/') + 1;
-  if (!seen_.emplace(identity_of(source.substr(0, folder_length)), source.substr(folder_length)).second) return {};
-  return {{.path = source, .folder_length = folder_length}};
+  if (!is_new(source)) return {};
+  return {{.path = source, .folder_length = source.rfind('/') + 1}};
+}
+
+bool ModelFinder::is_new(const std::string& path) {
+  const std::size_t folder_length = path.rfind('/') + 1;
+  return seen_.emplace(identity_of(path.substr(0, folder_length)), path.substr(folder_length)).second;
+}
+
+Error no_models_in(const std::string& folder) {
+  return {Error::Stage::kUsage, concat("the folder ", in_quotes(folder), " holds no .onnx or .onnxtxt file")};
 }
 
 std::vector<FoundModel> ModelFinder::search(const std::string& root) {
@@ -45,7 +53,8 @@ std::vector<FoundModel> ModelFinder::search(const std::string& root) {
     const FolderId id = identity_of(folder);
     if (!visited.insert(id).second) continue;
     std::error_code error;
-    for (fs::directory_iterator it(folder, error); !error && it != fs::directory_iterator(); it.increment(error)) {
+    for (fs::directory_iterator it(folder.empty() ? "." : folder, error); !error && it != fs::directory_iterator();
+         it.increment(error)) {
       watch::tick(32);
       std::error_code dangling;  // Such a link is listed, and fails when it is read.
       const std::string name = it->path().filename();

@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <set>
 #include <string>
-#include <tuple>
 #include <vector>
+
+#include "onnxql/error.h"
 
 namespace onnxql {
 
@@ -20,13 +21,18 @@ class ModelFinder {
  public:
   // The file itself, or a folder's models to any depth, sorted by path. Fails (kUsage) if there is no such thing.
   [[nodiscard]] std::vector<FoundModel> find(const std::string& source);
+  // `root` ends in a slash, or is empty for the current folder.
+  [[nodiscard]] std::vector<FoundModel> search(const std::string& root);
+  // Counts a file as listed, and returns whether it was not before.
+  bool is_new(const std::string& path);
 
  private:
   using FolderId = std::pair<std::uint64_t, std::uint64_t>;
 
-  [[nodiscard]] std::vector<FoundModel> search(const std::string& root);
-
   std::set<std::pair<FolderId, std::string>> seen_;
 };
+
+// The warning for a folder in which nothing was found.
+[[nodiscard]] Error no_models_in(const std::string& folder);
 
 }  // namespace onnxql

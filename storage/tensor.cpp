@@ -171,6 +171,10 @@ std::optional<StoredTensor::Range> StoredTensor::range() const {
     // The length is trusted where the type is newer than this version, so that such a tensor can still be moved.
     const std::uint64_t size = bits_of(dtype_) == 0 && external->length != 0 ? external->length : canonical_size();
     if (external->length != 0 && external->length < size) check_size(external->length);
+    if (LazyColumns* catalog = model_->lazy_columns()) {
+      if (auto copy = catalog->external_copy(external->location, external->offset, size))
+        return Range{std::move(*copy), 0, size};
+    }
     Store store = DataFile::locate(model_->path(), external->location).store();
     if (external->offset > store.size() || size > store.size() - external->offset) {
       fail(concat("lies past the end of the external data file ", in_quotes(external->location)));

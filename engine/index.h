@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "storage/catalog/catalog.h"
+
+// Keeping a catalog in step with its files; `index` itself is declared in onnxql/catalog.h.
+namespace onnxql {
+
+[[nodiscard]] std::shared_ptr<Catalog> open_catalog(const std::string& path);
+// The models in the catalog's folders that it has no entry for.
+[[nodiscard]] std::vector<std::string> unindexed_models(const Catalog& catalog);
+// Reads the files of some entries again. `catalog` itself goes on showing them as they were.
+void reindex_entries(const Catalog& catalog, std::span<const std::size_t> entries, int threads);
+
+}  // namespace onnxql
