@@ -30,6 +30,7 @@ find_package(utf8proc CONFIG REQUIRED)
 find_package(zstd CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(mimalloc CONFIG REQUIRED)
+find_library(EDIT_LIBRARY edit REQUIRED)
 find_library(SQLITE_LIBRARY sqlite3 REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 find_path(HEADER_LIBRARIES boost/graph/compressed_sparse_row_graph.hpp REQUIRED)
@@ -63,8 +64,14 @@ add_layer(engine)
 set_source_files_properties(engine/version.cpp PROPERTIES COMPILE_DEFINITIONS ONNXQL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(onnxql_engine PUBLIC onnxql_query onnxql_storage PRIVATE re2::re2 utf8proc::utf8proc)
 
+# Graphviz's plug-ins are linked like libraries, so that pictures need no installation of it.
+foreach(part gvc cgraph gvplugin_core gvplugin_dot_layout)
+  find_library(GRAPHVIZ_${part} ${part} PATH_SUFFIXES graphviz REQUIRED)
+  target_link_libraries(onnxql_engine PRIVATE ${GRAPHVIZ_${part}})
+endforeach()
+
 add_layer(shell)
-target_link_libraries(onnxql_shell PUBLIC onnxql_engine PRIVATE CLI11::CLI11 Threads::Threads)
+target_link_libraries(onnxql_shell PUBLIC onnxql_engine PRIVATE CLI11::CLI11 Threads::Threads ${EDIT_LIBRARY})
 add_executable(onnxql shell/main.cpp)
 target_link_libraries(onnxql PRIVATE onnxql_shell)
 

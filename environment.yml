@@ -21,10 +21,13 @@ dependencies:
   - zstd
   - libutf8proc
   - libedit
+  - graphviz>=13
   - mimalloc
   # Tests, benchmarks and linters
   - gtest
   - pytest
+  - pexpect
+  - pyte
   - python>=3.11
   - onnx=1.22
   - numpy

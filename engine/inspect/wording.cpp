@@ -1,0 +1,49 @@
+#include "engine/inspect/wording.h"
+
+#include "base/text.h"
+#include "storage/schemas.h"
+#include "storage/skeleton.h"
+
+namespace onnxql {
+
+std::string input_name(const Model& model, VertexId v, std::size_t slot) {
+  const OperatorSchema* schema = model.topology()[v].is(role::kOp) ? schema_of(model, v) : nullptr;
+  const ParameterSchema* input = schema == nullptr ? nullptr : schema->input(slot);
+  return input == nullptr || input->variadic ? concat(slot) : input->name;
+}
+
+std::string type_text(const StoredTensor& tensor) {
+  std::vector<std::string> dims;
+  dims.reserve(tensor.dims().size());
+  for (const std::int64_t size : tensor.dims()) dims.push_back(concat(size));
+  return concat(name_of(tensor.dtype()), '[', join(dims, ","), ']');
+}
+
+Value short_value(const StoredTensor& tensor) {
+  constexpr std::int64_t kLongest = 8;
+  const auto& dims = tensor.dims();
+  if (dims.size() > 1 || (dims.size() == 1 && dims[0] > kLongest)) return {};
+  try {
+    return tensor.value();
+  } catch (const Error& error) {
+    if (error.stage != Error::Stage::kModel) throw;
+    return {};
+  }
+}
+
+std::string literal(const Value& value) {
+  if (value.names_type() && !name_of(data_type_coded(value.as_int())).empty()) {
+    return in_quotes(name_of(data_type_coded(value.as_int())));
+  }
+  std::string text = to_text(value);
+  if (printable(text) == text) return text;
+  text.clear();
+  append_json(text, value);  // Its escapes are the language's too.
+  return text;
+}
+
+bool is_large(const StoredTensor& tensor) {
+  return byte_count(element_count(tensor.dims()).value_or(0), tensor.dtype()) > kInlineTensorBytes;
+}
+
+}  // namespace onnxql

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "storage/tensor.h"
+
+// How pictures, patterns and diffs speak of inputs and constants.
+namespace onnxql {
+
+// The schema's name for an input, or else its number.
+[[nodiscard]] std::string input_name(const Model& model, VertexId v, std::size_t slot);
+// "float[64,3,7,7]".
+[[nodiscard]] std::string type_text(const StoredTensor& tensor);
+// The value of a scalar or a short vector; otherwise null, also if its elements cannot be read.
+[[nodiscard]] Value short_value(const StoredTensor& tensor);
+// As the language writes it, with an element type by its name. It is printable.
+[[nodiscard]] std::string literal(const Value& value);
+// More than 1 KiB: a weight rather than a setting.
+[[nodiscard]] bool is_large(const StoredTensor& tensor);
+
+}  // namespace onnxql
