@@ -96,13 +96,6 @@ class Painter {
     return topology_[producer].is(role::kConst | role::kInitializer) && !drawn_.contains(producer);
   }
 
-  template <class Each>
-  void for_each_output(VertexId v, Each each) const {
-    for (std::uint32_t port = 0; port < topology_[v].output_count; ++port) {
-      if (topology_.output(v, port) != TensorId::kNone) each(topology_.output(v, port));
-    }
-  }
-
   void add_neighbours(VertexId v, std::vector<VertexId>& added) {
     if (std::exchange(drawn_[v].expanded, true)) return;
     std::size_t room = kInputsShown;
@@ -116,12 +109,12 @@ class Painter {
     }
     room = kReadersShown;
     if (topology_[v].is(role::kBodyOutput) && model_.graph_of(v).is_body()) take(model_.graph_of(v).owner);
-    for_each_output(v, [&](TensorId t) {
+    for (const TensorId t : outputs_of(topology_, {&v, 1})) {
       for (const Use& use : topology_.uses(t)) {
         if (room == 0) break;
         take(use.reader);
       }
-    });
+    }
   }
 
   std::size_t group_of(GraphId g) {
@@ -186,9 +179,9 @@ class Painter {
 
   void add_ellipsis(VertexId v) {
     std::size_t hidden = 0;
-    for_each_output(v, [&](TensorId t) {
+    for (const TensorId t : outputs_of(topology_, {&v, 1})) {
       hidden += std::ranges::count_if(topology_.uses(t), [&](const Use& use) { return !drawn_.contains(use.reader); });
-    });
+    }
     if (hidden == 0) return;
     picture_.edges.push_back({.from = drawn_[v].node, .to = picture_.nodes.size()});
     picture_.nodes.push_back(

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "engine/database_state.h"
 #include "engine/eval/entities.h"
+#include "engine/inspect/wording.h"
 #include "storage/order.h"
 
 namespace onnxql {
@@ -27,14 +28,10 @@ void collect_handles(const Value& value, std::vector<Value>& handles) {
   }
 }
 
-std::vector<TensorId> outputs_of(const Topology& topology, std::span<const VertexId> vertices) {
-  std::vector<TensorId> outputs;
-  for (const VertexId v : vertices) {
-    for (std::uint32_t port = 0; port < topology[v].output_count; ++port) {
-      if (topology.output(v, port) != TensorId::kNone) outputs.push_back(topology.output(v, port));
-    }
+void check_alive(const Topology& topology, std::uint32_t id) {
+  if (id >= topology.size() || !topology.alive(topology.producer(TensorId{id}))) {
+    fail_usage("the model has changed since this result was made");
   }
-  return outputs;
 }
 
 void add_whole_graph(const Model& model, const Graph& graph, std::vector<VertexId>& vertices) {
@@ -53,8 +50,7 @@ OpenModel::OpenModel(Database& database, std::size_t number) : scope_(database.s
   try {
     model_ = database.state().sources.open(number, database.options().keep_models);
   } catch (Error& error) {
-    const std::string& path = database.path(number);
-    if (error.stage == Error::Stage::kModel && !error.message.starts_with(path)) error.message.insert(0, path + ": ");
+    blame(error, database.path(number));
     throw;
   }
 }
@@ -63,6 +59,16 @@ std::vector<Value> handles_in(std::span<const Value> row) {
   std::vector<Value> handles;
   for (const Value& value : row) collect_handles(value, handles);
   return handles;
+}
+
+std::vector<TensorId> outputs_of(const Topology& topology, std::span<const VertexId> vertices) {
+  std::vector<TensorId> outputs;
+  for (const VertexId v : vertices) {
+    for (std::uint32_t port = 0; port < topology[v].output_count; ++port) {
+      if (topology.output(v, port) != TensorId::kNone) outputs.push_back(topology.output(v, port));
+    }
+  }
+  return outputs;
 }
 
 std::vector<TensorId> reads_of(const Model& model, VertexId v) {
@@ -114,9 +120,7 @@ Selection select(const Model& model, std::span<const Value> handles, std::size_t
   Selection selection;
   std::vector<TensorId> tensors;
   for (const Value& handle : handles) {
-    if (handle.id() >= topology.size() || !topology.alive(topology.producer(TensorId{handle.id()}))) {
-      fail_usage("the model has changed since this result was made");
-    }
+    check_alive(topology, handle.id());
     const VertexId v{handle.id()};
     if (handle.is(Kind::kTensor)) {
       tensors.push_back(TensorId{handle.id()});
@@ -204,6 +208,17 @@ std::vector<VertexId> in_flow_order(const Model& model, std::span<const VertexId
     }
   }
   return order;
+}
+
+std::vector<VertexId> operators_of(const Model& model, const Subgraph& subgraph) {
+  if (subgraph.operators.empty()) fail_usage("the subgraph is empty");
+  for (const auto* ids : {&subgraph.operators, &subgraph.starts, &subgraph.ends}) {
+    for (const std::uint32_t id : *ids) check_alive(model.topology(), id);
+  }
+  std::vector<VertexId> operators;
+  operators.reserve(subgraph.operators.size());
+  for (const std::uint32_t id : subgraph.operators) operators.push_back(VertexId{id});
+  return in_flow_order(model, operators);
 }
 
 }  // namespace onnxql

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/watch.h"
-#include "onnxql/onnxql.h"
+#include "onnxql/inspect.h"
 #include "storage/model.h"
 
 // From the pieces in a row to the vertices that they mean.
@@ -48,6 +48,11 @@ struct Selection {
 // The vertices, each after those of them that it reads, unless they lie on a cycle. One that reads none of them comes
 // just before its first reader.
 [[nodiscard]] std::vector<VertexId> in_flow_order(const Model& model, std::span<const VertexId> vertices);
+
+// A subgraph's operators in that order. Fails (kUsage) if they are none of this model.
+[[nodiscard]] std::vector<VertexId> operators_of(const Model& model, const Subgraph& subgraph);
+// The outputs of the vertices that are not omitted.
+[[nodiscard]] std::vector<TensorId> outputs_of(const Topology& topology, std::span<const VertexId> vertices);
 
 template <class Item>
 void sort_unique(std::vector<Item>& items) {

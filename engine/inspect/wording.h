@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "onnxql/error.h"
 #include "storage/tensor.h"
 
 // How pictures, patterns and diffs speak of inputs and constants.
@@ -15,6 +16,8 @@ namespace onnxql {
 [[nodiscard]] Value short_value(const StoredTensor& tensor);
 // As the language writes it, with an element type by its name. It is printable.
 [[nodiscard]] std::string literal(const Value& value);
+// Puts a model's path before the message, if the fault is that model's.
+void blame(Error& error, const std::string& path);
 // More than 1 KiB: a weight rather than a setting.
 [[nodiscard]] bool is_large(const StoredTensor& tensor);
 
