@@ -44,6 +44,10 @@ std::string name_aside(const std::string& target) {
 
 std::string descriptor_path(int descriptor) { return concat("/proc/self/fd/", descriptor); }
 
+bool give_name(int descriptor, const std::string& path) {
+  return linkat(AT_FDCWD, descriptor_path(descriptor).c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
 }  // namespace
 
 std::optional<FileStamp> stamp_of(const std::string& path) {
@@ -130,10 +134,10 @@ PendingFile::PendingFile(std::string target) : target_(std::move(target)), file_
   if (std::filesystem::is_other(target_, error))
     fail_model("cannot replace ", in_quotes(target_), ": it is not a regular file");
   // A file without a name leaves nothing behind even after a kill, but not every file system has them.
-  file_.descriptor_ = ::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kDefaultMode);
+  file_.descriptor_ = ::open(folder.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, kDefaultMode);
   if (file_.descriptor_ >= 0 && access(descriptor_path(file_.descriptor_).c_str(), F_OK) == 0) return;
   const std::string aside = name_aside(target_);
-  file_ = File(::open(aside.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kDefaultMode), target_);
+  file_ = File(::open(aside.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, kDefaultMode), target_);
   if (file_.descriptor_ < 0) fail_system("write", target_);
   aside_ = aside;
 }
@@ -152,23 +156,39 @@ void PendingFile::take_mode_of(const std::string& path, bool owner) {
   std::ignore = fchmod(file_.descriptor_, status.st_mode & ACCESSPERMS);  // Some file systems have no modes.
 }
 
-void PendingFile::publish(bool durable) {
-  if (durable && fsync(file_.descriptor_) != 0) fail_system("write", target_);
-  if (aside_.empty()) {
-    const std::string aside = name_aside(target_);
-    if (linkat(AT_FDCWD, descriptor_path(file_.descriptor_).c_str(), AT_FDCWD, aside.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-      fail_system("write", target_);
-    }
-    aside_ = aside;
-  }
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes the file.
+void PendingFile::flush(bool durable) {
   // A network file system may report a full disk only on closing.
-  if (close(std::exchange(file_.descriptor_, -1)) != 0 || rename(aside_.c_str(), target_.c_str()) != 0) {
-    fail_system("write", target_);
-  }
-  aside_.clear();
-  if (!durable) return;
+  if ((durable ? fsync(file_.descriptor_) : close(dup(file_.descriptor_))) != 0) fail_system("write", target_);
+}
+
+void PendingFile::sync_folder() const {
   const File folder(::open(folder_of(target_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), target_);
   fsync(folder.descriptor_);
+}
+
+void PendingFile::publish(bool durable) {
+  flush(durable);
+  if (aside_.empty()) {
+    std::string aside = name_aside(target_);
+    if (!give_name(file_.descriptor_, aside)) fail_system("write", target_);
+    aside_ = std::move(aside);
+  }
+  if (rename(aside_.c_str(), target_.c_str()) != 0) fail_system("write", target_);
+  aside_.clear();
+  if (durable) sync_folder();
+}
+
+bool PendingFile::publish_as_new(const std::string& path, bool durable) {
+  flush(durable);
+  if (!(aside_.empty() ? give_name(file_.descriptor_, path) : link(aside_.c_str(), path.c_str()) == 0)) {
+    if (errno == EEXIST) return false;
+    // Some file systems have no links.
+    if (aside_.empty() || rename(aside_.c_str(), path.c_str()) != 0) fail_system("write", path);
+  }
+  if (!aside_.empty()) unlink(std::exchange(aside_, {}).c_str());
+  if (durable) sync_folder();
+  return true;
 }
 
 Store Store::of_file(std::string path, FileStamp stamp) {

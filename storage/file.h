@@ -57,11 +57,18 @@ class PendingFile {
   [[nodiscard]] File& file() { return file_; }
   // Takes the permissions of another file, and with `owner` its owner too, if the process may.
   void take_mode_of(const std::string& path, bool owner);
+  // Waits until the content is on the disk.
+  void sync() { flush(true); }
   // Gives the file the target's name, replacing what had it (a symlink itself, not what it points to).
   // With `durable`, the content reaches the disk before the name, and the name before this returns.
   void publish(bool durable);
+  // The same under any name in the target's folder, unless something has that name. Returns whether it did.
+  [[nodiscard]] bool publish_as_new(const std::string& path, bool durable);
 
  private:
+  void flush(bool durable);
+  void sync_folder() const;
+
   std::string target_;
   std::string aside_;  // Empty while the file has no name.
   File file_;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "onnxql/onnxql.h"
+#include "onnxql/weights.h"
 
 // Rewriting: `rewrite` takes every model of a Database from file to file, and a Workspace edits models in memory.
 // A wrong script or option throws before any model is touched. A model that fails stays as it was, is told to
@@ -59,13 +60,6 @@ struct Verification {
   std::size_t inner_tensors = 0;  // How many more were compared.
 };
 
-// Where a saved model keeps its tensors of more than 1 KiB.
-enum class Weights : std::uint8_t {
-  kKeep,      // Where they were, unless the file would pass 2 GB.
-  kEmbed,     // In the model's file. Fails past 2 GB.
-  kExternal,  // In one data file beside it.
-};
-
 // What one rewriting statement did to one model, over all rounds of a REPEAT.
 struct RuleSummary {
   struct Skipped {
@@ -112,7 +106,7 @@ struct Destination {
   };
 
   static Destination in_place() { return {.kind = Kind::kInPlace}; }
-  // A file if the name has a model's extension and is no folder; otherwise a folder.
+  // What exists at the path, or else a file if the name has a model's extension, and otherwise a folder.
   static Destination at(std::string path);
 
   Kind kind = Kind::kNowhere;
@@ -129,7 +123,7 @@ struct RewriteTask {
   std::string stamp;
 };
 
-// One task for each model. Fails (kUsage) if two would get one output, or an output would replace another source.
+// One task for each model, but none for a symlink to a file that is itself replaced. Fails (kUsage) if two would get one output, or an output would replace another source.
 [[nodiscard]] std::vector<RewriteTask> plan_rewrite(Database& database, const Destination& destination);
 
 struct RewriteOptions {

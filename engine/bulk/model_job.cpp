@@ -1,0 +1,129 @@
+#include "engine/bulk/model_job.h"
+
+#include <algorithm>
+#include <system_error>
+
+#include "base/parallel.h"
+#include "base/text.h"
+#include "engine/bulk/output_plan.h"
+#include "engine/model_run.h"
+#include "engine/rewrite/script_run.h"
+#include "engine/verify/verifier.h"
+#include "storage/save/saver.h"
+
+namespace onnxql {
+
+std::shared_ptr<const Model> ModelJob::edit(const Model& model, std::span<const Statement> statements) {
+  for (const auto& [op, count] : model.topology().op_counts()) op_types.push_back(op);
+  auto edited = std::make_shared<Model>(model);
+  ScriptOutcome outcome = run_script(statements, *edited, static_cast<std::uint32_t>(report.model));
+  for (RuleTally& tally : outcome.rules) {
+    RuleSummary& rule = report.rules.emplace_back(std::move(tally.title), tally.applied);
+    for (auto& [reason, rows] : tally.skipped) rule.skipped.emplace_back(std::move(reason), rows);
+  }
+  warnings.append_range(outcome.warnings);
+  count_operators(model, outcome.changed ? *edited : model);
+  if (!outcome.changed) return nullptr;
+  report.changed = true;
+  for (const auto& [op, count] : edited->topology().op_counts()) op_types.push_back(op);
+  return edited;
+}
+
+void ModelJob::count_operators(const Model& before, const Model& after) {
+  report.operators_before = before.topology().operator_count();
+  report.operators_after = after.topology().operator_count();
+  report.op_changes.clear();
+  if (&before == &after) return;
+  std::map<OpId, ModelReport::OpChange> changes;
+  for (const auto& [op, count] : before.topology().op_counts()) changes[op].before = count;
+  for (const auto& [op, count] : after.topology().op_counts()) changes[op].after = count;
+  for (const auto& [op, change] : changes) {
+    if (change.before != change.after) report.op_changes.emplace_back(op_type(op).qualified(), change.before, change.after);
+  }
+  std::ranges::sort(report.op_changes, {}, &ModelReport::OpChange::op);
+}
+
+void ModelJob::verify(const Model& edited, const VerifyOptions& options, int threads) {
+  const Verification& result = report.verification.emplace(verify_edits(edited, options, threads));
+  if (result.verdict == Verification::Verdict::kDifferent) fail_model("verification failed: ", result.reason);
+  if (result.verdict == Verification::Verdict::kNotVerified) fail_model("not verified: ", result.reason);
+}
+
+void ModelJob::save(const Model& model, const std::string& output, Weights weights, DataUsers& users) {
+  const bool in_place = !from_memory && is_own_file(report.path, output);
+  Saved saved = save_model(model, {.target = output, .weights = weights, .in_place = in_place}, users);
+  for (std::string& text : saved.warnings) warnings.emplace_back(Error::Stage::kModel, std::move(text));
+  if (saved.written) report.output = output;
+  replaced_source = saved.written && in_place;
+}
+
+void for_each_job(Database::State& database, std::span<const std::uint32_t> models, Observer& observer,
+                  const std::function<void(ModelJob&, std::size_t)>& work, const std::function<void(ModelJob&)>& done) {
+  observer.progress(0, models.size());
+  for_each_in_order(models.size(), database.threads(), [&](std::size_t i, int /*worker*/) -> Continuation {
+    watch::poll();
+    ModelJob job{.report = {.model = models[i], .path = database.sources.path(models[i])},
+                 .from_memory = database.sources.in_memory(models[i])};
+    try {
+      work(job, i);
+    } catch (const Error& error) {
+      if (error.stage == Error::Stage::kStopped) throw;
+      job.report.error = error;
+    } catch (const std::bad_alloc&) {
+      job.report.error = Error(Error::Stage::kModel, "there is not enough memory for this model");
+    } catch (const std::system_error& error) {
+      job.report.error = Error(Error::Stage::kModel, error.what());
+    }
+    return [&, i, job = std::move(job)]() mutable {
+      for (Error& warning : job.warnings) {
+        warning.message = concat(job.report.path, ": ", warning.message);
+        observer.warning(warning);
+      }
+      if (job.report.error) observer.failure(job.report.path, *job.report.error);
+      done(job);
+      observer.progress(i + 1, models.size());
+      return true;
+    };
+  });
+}
+
+ScriptReach::ScriptReach(Sources& sources, std::span<const Statement> statements) : sources_(sources) {
+  collect(statements);
+  // Where no statement matches the original, none changes anything for a later one to match.
+  Prefilter any{.kind = Prefilter::Kind::kAny};
+  for (const Statement* statement : rewrites_) any.parts.push_back(statement->needs);
+  candidates_ = rewrites_.empty() ? all_models(sources) : sources.candidates(any);
+}
+
+void ScriptReach::collect(std::span<const Statement> statements) {
+  for (const Statement& statement : statements) {
+    if (statement.kind == Statement::Kind::kRewrite) rewrites_.push_back(&statement);
+    collect(statement.body);
+  }
+}
+
+bool ScriptReach::includes(std::uint32_t model) const { return std::ranges::binary_search(candidates_, model); }
+
+void ScriptReach::add_op_types(const ModelJob& job) { op_types_.insert_range(job.op_types); }
+
+// The models that a catalog ruled out were not read, but what they hold is no misspelling.
+void ScriptReach::add_indexed_op_types(const Prefilter& needs) {
+  for (const OpId op : {needs.op, needs.reader}) {
+    if (op == OpId::kNone || op_types_.contains(op)) continue;
+    const auto holders = sources_.candidates({.kind = Prefilter::Kind::kOperator, .op = op});
+    if (!std::ranges::includes(candidates_, holders)) op_types_.insert(op);
+  }
+  for (const Prefilter& part : needs.parts) add_indexed_op_types(part);
+}
+
+void ScriptReach::warn_of_unknown_labels(Observer& observer) {
+  for (const Statement* statement : rewrites_) {
+    // Shipped rules name operators of many runtimes, and no model has them all.
+    if (statement->span.script && statement->span.script->name.starts_with("std:")) continue;
+    if (candidates_.size() < sources_.size()) add_indexed_op_types(statement->needs);
+    const std::vector<OpId> known(op_types_.begin(), op_types_.end());
+    for (const Error& warning : unknown_labels(*statement, known)) observer.warning(warning);
+  }
+}
+
+}  // namespace onnxql

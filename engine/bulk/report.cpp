@@ -1,0 +1,73 @@
+// A model's report as plain values.
+
+#include <array>
+#include <ranges>
+
+#include "onnxql/rewrite.h"
+
+namespace onnxql {
+namespace {
+
+Value number(std::uint64_t count) { return Value::integer(static_cast<std::int64_t>(count)); }
+
+Value text_or_null(std::string_view text) { return text.empty() ? Value() : Value::string(text); }
+
+Value object(std::vector<std::pair<std::string, Value>> entries) { return Value::map({.entries = std::move(entries)}); }
+
+template <class Item>
+Value list_of(const std::vector<Item>& items, Value (*convert)(const Item&)) {
+  return Value::list(items | std::views::transform(convert) | std::ranges::to<List>());
+}
+
+Value skipped_value(const RuleSummary::Skipped& skipped) {
+  return object({{"reason", Value::string(skipped.reason)}, {"rows", number(skipped.rows)}});
+}
+
+Value rule_value(const RuleSummary& rule) {
+  return object({{"rule", Value::string(rule.rule)},
+                 {"applied", number(rule.applied)},
+                 {"skipped", list_of(rule.skipped, skipped_value)}});
+}
+
+Value change_value(const ModelReport::OpChange& change) {
+  return object({{"op", Value::string(change.op)}, {"before", number(change.before)}, {"after", number(change.after)}});
+}
+
+Value difference_value(const Verification::Difference& difference) {
+  return object({{"name", Value::string(difference.tensor)},
+                 {"absolute", Value::real(difference.absolute)},
+                 {"relative", Value::real(difference.relative)}});
+}
+
+Value verification_value(const Verification& verification) {
+  constexpr std::array<std::string_view, 3> kVerdicts{"passed", "different", "not verified"};
+  return object({{"verdict", Value::string(kVerdicts.at(static_cast<std::size_t>(verification.verdict)))},
+                 {"reason", text_or_null(verification.reason)},
+                 {"outputs", list_of(verification.outputs, difference_value)},
+                 {"inner_tensors", number(verification.inner_tensors)}});
+}
+
+}  // namespace
+
+Value ModelReport::to_value() const {
+  std::uint64_t applied = 0;
+  std::uint64_t skipped = 0;
+  for (const RuleSummary& rule : rules) {
+    applied += rule.applied;
+    for (const RuleSummary::Skipped& kind : rule.skipped) skipped += kind.rows;
+  }
+  const std::string_view outcome = changed ? "changed" : "unchanged";
+  return object({{"model", Value::string(path)},
+                 {"status", Value::string(error ? "failed" : outcome)},
+                 {"output", text_or_null(output)},
+                 {"error", error ? Value::string(error->message) : Value()},
+                 {"applied", number(applied)},
+                 {"skipped", number(skipped)},
+                 {"rules", list_of(rules, rule_value)},
+                 {"operators_before", number(operators_before)},
+                 {"operators_after", number(operators_after)},
+                 {"op_changes", list_of(op_changes, change_value)},
+                 {"verification", verification ? verification_value(*verification) : Value()}});
+}
+
+}  // namespace onnxql
