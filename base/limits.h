@@ -21,6 +21,7 @@ inline constexpr std::uint64_t kCatalogBlobBytes = std::uint64_t{900} << 20U;
 inline constexpr std::uint64_t kDensifiedBytes = std::uint64_t{16} << 30U;
 
 inline constexpr std::uint64_t kFoldBytes = std::uint64_t{1} << 30U;
+inline constexpr std::uint64_t kVerifyInputElements = std::uint64_t{1} << 30U;
 inline constexpr int kOperatorOutputs = 1'000'000;
 inline constexpr int kRepeatRounds = 1000;
 inline constexpr std::size_t kRepeatGrowthFactor = 10;

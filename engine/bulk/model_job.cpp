@@ -51,8 +51,8 @@ void ModelJob::verify(const Model& edited, const VerifyOptions& options, int thr
 
 void ModelJob::save(const Model& model, const std::string& output, Weights weights, DataUsers& users) {
   const bool in_place = !from_memory && is_own_file(report.path, output);
-  Saved saved = save_model(model, {.target = output, .weights = weights, .in_place = in_place}, users);
-  for (std::string& text : saved.warnings) warnings.emplace_back(Error::Stage::kModel, std::move(text));
+  const Saved saved = save_model(model, {.target = output, .weights = weights, .in_place = in_place}, users);
+  if (!saved.missing_data.empty()) warnings.emplace_back(Error::Stage::kModel, saved.missing_data + "; the references are kept");
   if (saved.written) report.output = output;
   replaced_source = saved.written && in_place;
 }

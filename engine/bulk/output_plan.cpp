@@ -1,5 +1,6 @@
 #include "engine/bulk/output_plan.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <numeric>
 #include <unordered_map>

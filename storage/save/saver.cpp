@@ -192,7 +192,7 @@ class Save {
     }
     if (missing.empty()) return;
     const std::string others = missing.size() > 1 ? concat(", like ", missing.size() - 1, " more") : "";
-    saved_.warnings.push_back(concat(missing[0], others, "; the references are kept"));
+    saved_.missing_data = missing[0] + others;
   }
 
   // Whether the location leads to this file from the target too, once that is a plain file.

@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "onnxql/weights.h"
 #include "storage/model.h"
@@ -23,7 +22,7 @@ struct SaveRequest {
 
 struct Saved {
   bool written = false;
-  std::vector<std::string> warnings;
+  std::string missing_data;  // Says which data files are missing, if any. The references to them are kept.
 };
 
 // At every moment the target, with its data, is wholly old or wholly new: data goes under names that nothing has, the

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "storage/tensor.h"
+
+namespace onnxql {
+
+// How far two results are apart, as Verification::Difference defines it.
+struct Gap {
+  double absolute = 0;
+  double relative = 0;
+  std::uint64_t numbers = 0;  // The expected elements that are not NaN.
+  std::uint64_t nans = 0;
+  std::string detail;  // At the largest relative difference: "0.5 became 0.7 at [0, 3]".
+};
+
+struct Leeway {
+  // Elements too small for half precision count as equal.
+  bool half_precision = false;
+  // So do masks, whose very negative values half precision cannot hold.
+  bool masks = false;
+  // Quantized values may be one step apart.
+  bool one_step = false;
+};
+
+// The element types may differ.
+[[nodiscard]] Gap measure_gap(std::span<const TensorData> expected, std::span<const TensorData> found, Leeway leeway);
+
+// The same numbers in another type of a byte or more. Fails (kModel) for other types.
+[[nodiscard]] TensorData converted(const TensorData& data, DataType type);
+// Appends one element. Fails as `converted` does.
+void append_number(TensorData& data, double number);
+
+}  // namespace onnxql
