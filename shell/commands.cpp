@@ -5,6 +5,7 @@ namespace onnxql::shell {
 std::vector<std::unique_ptr<Command>> all_commands() {
   std::vector<std::unique_ptr<Command>> commands;
   commands.push_back(query_command());
+  commands.push_back(rewrite_command());
   commands.push_back(index_command());
   return commands;
 }

@@ -11,6 +11,7 @@ namespace onnxql::shell {
 [[nodiscard]] std::vector<std::unique_ptr<Command>> all_commands();
 
 [[nodiscard]] std::unique_ptr<Command> query_command();
+[[nodiscard]] std::unique_ptr<Command> rewrite_command();
 [[nodiscard]] std::unique_ptr<Command> index_command();
 
 }  // namespace onnxql::shell

@@ -38,7 +38,8 @@ void ModelJob::count_operators(const Model& before, const Model& after) {
   for (const auto& [op, count] : before.topology().op_counts()) changes[op].before = count;
   for (const auto& [op, count] : after.topology().op_counts()) changes[op].after = count;
   for (const auto& [op, change] : changes) {
-    if (change.before != change.after) report.op_changes.emplace_back(op_type(op).qualified(), change.before, change.after);
+    if (change.before != change.after)
+      report.op_changes.emplace_back(op_type(op).qualified(), change.before, change.after);
   }
   std::ranges::sort(report.op_changes, {}, &ModelReport::OpChange::op);
 }
@@ -52,7 +53,8 @@ void ModelJob::verify(const Model& edited, const VerifyOptions& options, int thr
 void ModelJob::save(const Model& model, const std::string& output, Weights weights, DataUsers& users) {
   const bool in_place = !from_memory && is_own_file(report.path, output);
   const Saved saved = save_model(model, {.target = output, .weights = weights, .in_place = in_place}, users);
-  if (!saved.missing_data.empty()) warnings.emplace_back(Error::Stage::kModel, saved.missing_data + "; the references are kept");
+  if (!saved.missing_data.empty())
+    warnings.emplace_back(Error::Stage::kModel, saved.missing_data + "; the references are kept");
   if (saved.written) report.output = output;
   replaced_source = saved.written && in_place;
 }
@@ -106,22 +108,13 @@ bool ScriptReach::includes(std::uint32_t model) const { return std::ranges::bina
 
 void ScriptReach::add_op_types(const ModelJob& job) { op_types_.insert_range(job.op_types); }
 
-// The models that a catalog ruled out were not read, but what they hold is no misspelling.
-void ScriptReach::add_indexed_op_types(const Prefilter& needs) {
-  for (const OpId op : {needs.op, needs.reader}) {
-    if (op == OpId::kNone || op_types_.contains(op)) continue;
-    const auto holders = sources_.candidates({.kind = Prefilter::Kind::kOperator, .op = op});
-    if (!std::ranges::includes(candidates_, holders)) op_types_.insert(op);
-  }
-  for (const Prefilter& part : needs.parts) add_indexed_op_types(part);
-}
-
 void ScriptReach::warn_of_unknown_labels(Observer& observer) {
+  op_types_.insert_range(sources_.known_operators());
+  const std::vector<OpId> known(op_types_.begin(), op_types_.end());
   for (const Statement* statement : rewrites_) {
     // Shipped rules name operators of many runtimes, and no model has them all.
     if (statement->span.script && statement->span.script->name.starts_with("std:")) continue;
-    if (candidates_.size() < sources_.size()) add_indexed_op_types(statement->needs);
-    const std::vector<OpId> known(op_types_.begin(), op_types_.end());
+
     for (const Error& warning : unknown_labels(*statement, known)) observer.warning(warning);
   }
 }

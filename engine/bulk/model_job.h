@@ -44,7 +44,6 @@ class ScriptReach {
 
  private:
   void collect(std::span<const Statement> statements);
-  void add_indexed_op_types(const Prefilter& needs);
 
   Sources& sources_;
   std::vector<const Statement*> rewrites_;

@@ -48,7 +48,8 @@ std::vector<double> tolerances_of(const Model& model, std::span<const VertexId> 
     if (reads_only_shape(topology[v].op)) continue;
     double& tolerance = tolerances[index_of(v)];
     const auto add_type = [&](TensorId t) { tolerance = std::max(tolerance, tolerance_of(type_of(model, t).dtype)); };
-    for_each_predecessor(model, v, [&](VertexId before) { tolerance = std::max(tolerance, tolerances[index_of(before)]); });
+    for_each_predecessor(model, v,
+                         [&](VertexId before) { tolerance = std::max(tolerance, tolerances[index_of(before)]); });
     std::ranges::for_each(topology.inputs(v), add_type);
     for_each_output(topology, v, add_type);
   }
@@ -83,7 +84,8 @@ Probes::Probes(const Model& edited, bool outputs_only)
   const std::vector<double> old_tolerances = tolerances_of(origin_, topological_order(origin_));
   for (Probe& probe : probes_) {
     const std::uint32_t producer = index_of(topology.producer(probe.tensor));
-    probe.tolerance = std::max(tolerances[producer], old_tolerances[index_of(origin_.topology().producer(probe.origin))]);
+    probe.tolerance =
+        std::max(tolerances[producer], old_tolerances[index_of(origin_.topology().producer(probe.origin))]);
     probe.amplifies_rounding = after_step[producer] != 0 || probe.tolerance > kFullPrecisionTolerance;
   }
 }
@@ -97,12 +99,14 @@ bool Probes::stands_for(TensorId now, TensorId before) const {
 bool Probes::differs(VertexId v) const {
   const Topology& now = model_.topology();
   const Topology& before = origin_.topology();
-  if (index_of(v) >= before.size() || now[v].op != before[v].op || now.input_arity(v) != before.input_arity(v)) return true;
+  if (index_of(v) >= before.size() || now[v].op != before[v].op || now.input_arity(v) != before.input_arity(v))
+    return true;
   const std::string_view record = model_.detail(v).record;
   const std::string_view old_record = origin_.detail(v).record;
   if (record != old_record) {
     if (now[v].is(role::kInitializer)) return true;
-    if (now[v].is(role::kOp) && wire::select(record, fields::node::kAttribute) != wire::select(old_record, fields::node::kAttribute))
+    if (now[v].is(role::kOp) &&
+        wire::select(record, fields::node::kAttribute) != wire::select(old_record, fields::node::kAttribute))
       return true;
   }
   for (std::uint32_t slot = 0; slot < now.input_arity(v); ++slot) {
@@ -147,7 +151,13 @@ void Probes::add_inner(std::span<const char> after_change) {
     const auto [first, last] = replaces_.equal_range(t);
     std::vector<TensorId> origins(std::from_range, std::ranges::subrange(first, last) | std::views::values);
     if (origins.empty() && is_old(t) && (made_anew || std::ranges::any_of(uses, is_changed))) origins.push_back(t);
+    // Of several, those that nothing reads any more were only steps on the way.
     std::ranges::sort(origins);
+    const auto is_read = [&](TensorId origin) {
+      return std::ranges::any_of(origin_.topology().uses(origin), [&](Use use) { return topology.alive(use.reader); });
+    };
+    const TensorId latest = origins.empty() ? TensorId::kNone : origins.back();
+    std::erase_if(origins, [&](TensorId origin) { return origin != latest && !is_read(origin); });
     for (const TensorId origin : origins) {
       probes_.push_back({.before = std::string(origin_.name(origin)),
                          .now = std::string(model_.name(t)),
@@ -172,7 +182,8 @@ void Probes::add_outputs() {
     TensorId origin = model_.detail(t).ancestor;
     if (const auto replaced = replaces_.find(t); replaced != replaces_.end()) origin = replaced->second;
     if (index_of(output) < origin_.topology().size()) origin = origin_.topology().input(output, 0);
-    if (origin == TensorId::kNone || origin_.topology()[origin_.topology().producer(origin)].graph != GraphId::kMain) continue;
+    if (origin == TensorId::kNone || origin_.topology()[origin_.topology().producer(origin)].graph != GraphId::kMain)
+      continue;
     probes_.push_back({.before = std::string(origin_.name(origin)),
                        .now = std::string(model_.detail(output).name),
                        .origin = origin,
@@ -221,7 +232,8 @@ std::optional<std::size_t> Probes::first_fault(std::span<const double> excess) c
   for (const VertexId v : order_) {
     if (!reads_only_shape(topology[v].op))
       for_each_predecessor(model_, v, [&](VertexId before) { carried[index_of(v)].join(carried[index_of(before)]); });
-    if (const auto found = probes_of.find(v); found != probes_of.end() && topology[v].is(role::kOp)) judge(v, found->second);
+    if (const auto found = probes_of.find(v); found != probes_of.end() && topology[v].is(role::kOp))
+      judge(v, found->second);
   }
   return fault == kNone ? std::nullopt : std::optional(fault);
 }
