@@ -26,9 +26,9 @@ class Bench:
     def onnxql_bench(self) -> Path:
         return self.build / "onnxql_bench"
 
-    def peer(self, name: str, job: str, *paths: Path) -> list[str | Path]:
+    def peer(self, name: str, job: str, *arguments: str | Path) -> list[str | Path]:
         """The command that runs a job of peer_NAME.py."""
-        return [self.python, HERE / f"peer_{name}.py", job, *paths]
+        return [self.python, HERE / f"peer_{name}.py", job, *arguments]
 
 
 def install_peers(venv: Path) -> Path:

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import workload_catalog
 import workload_engine
 import workload_match
 import workload_query
@@ -20,6 +21,7 @@ WORKLOADS: dict[str, tuple[str, Callable[[Bench], None]]] = {
     "1": ("1. A question to files", workload_query.measure),
     "2": ("2. Matching in memory", workload_match.measure),
     "3": ("3. A bulk rewrite", workload_rewrite.measure),
+    "4": ("4. A catalog of 10,000 models", workload_catalog.measure),
     "scaling": ("Scaling", workload_engine.scaling),
     "edits": ("Edits", workload_engine.edits),
 }

@@ -65,14 +65,13 @@ class Indexing {
   IndexSummary run(std::span<const std::string> sources, int threads) {
     for (const std::string& source : sources) name(source);
     if (!sources.empty()) create_catalog_if_absent(path_);
+    CatalogWriter& writer = writer_.emplace(path_, std::string(version()));
     {
       // Closed before the long part, since an open snapshot keeps the write-ahead log from being reused.
       const auto catalog = open_catalog(path_);
       catalog->check_all(threads);
-      writer_.emplace(path_, std::string(version()));
       plan(*catalog);
     }
-    CatalogWriter& writer = *writer_;
     writer.commit();
     observer_.progress(0, jobs_.size());
     write_digests(writer, jobs_, threads, [&](std::size_t job, const ModelDigest& digest) {

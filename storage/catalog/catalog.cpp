@@ -126,9 +126,7 @@ class Catalog::EntryColumns final : public LazyColumns {
 };
 
 Catalog::Catalog(std::string path, std::string_view release) : path_(std::move(path)), absolute_path_(real(path_)) {
-  if (!sql::is_database(path_)) {
-    fail_usage(in_quotes(path_), stamp_of(path_) ? " is not a catalog" : " does not exist, or is no file");
-  }
+  require_database(path_);
   sql::Connection& connection = *idle_.emplace_back(connect());
   check_catalog_format(connection, path_);
   generation_ = generation_of(connection);

@@ -64,11 +64,18 @@ void create_catalog_if_absent(const std::string& path) {
                         "; PRAGMA user_version = ", kCatalogFormat, ';', kSchema));
   const std::string target = std::filesystem::weakly_canonical(path);
   PendingFile pending(target);
-  pending.file().append(memory.image());
+  // Write-ahead logging from the start, as these two bytes of the header say: turning it on would wait for readers.
+  constexpr std::size_t kVersionBytesOffset = 18;
+  pending.file().append(memory.image().replace(kVersionBytesOffset, 2, "\2\2"));
   // The log of a catalog that was deleted would be played into this one.
   std::error_code absent;
   for (const char* suffix : {"-wal", "-shm", "-journal"}) std::filesystem::remove(target + suffix, absent);
   pending.publish(true);
+}
+
+const std::string& require_database(const std::string& path) {
+  if (sql::is_database(path)) return path;
+  fail_usage(in_quotes(path), stamp_of(path) ? " is not a catalog" : " does not exist, or is no file");
 }
 
 void check_catalog_format(sql::Connection& connection, const std::string& path) {

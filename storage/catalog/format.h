@@ -12,6 +12,8 @@ inline constexpr int kCatalogFormat = 1;
 
 // Makes an empty catalog unless there is a file with content. It appears whole or not at all.
 void create_catalog_if_absent(const std::string& path);
+// Returns `path`, and fails (kUsage) unless it is an SQLite file.
+const std::string& require_database(const std::string& path);
 // Fails (kUsage) unless the connection is to a catalog that this release can read.
 void check_catalog_format(sql::Connection& connection, const std::string& path);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
+#include "storage/catalog/format.h"
 #include "storage/onnx_fields.h"
 #include "storage/wire.h"
 
@@ -20,7 +21,9 @@ std::optional<T> only_if(bool condition, T value) {
 }  // namespace
 
 CatalogWriter::CatalogWriter(const std::string& path, std::string release)
-    : connection_(path, sql::Connection::Mode::kWrite, Error::Stage::kModel), release_(std::move(release)) {
+    : connection_(require_database(path), sql::Connection::Mode::kWrite, Error::Stage::kModel),
+      release_(std::move(release)) {
+  check_catalog_format(connection_, path);
   connection_.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -131072");
 }
 

@@ -13,7 +13,7 @@ namespace onnxql {
 // see it. A writer that is destroyed before `finish` drops what is not committed. Failures are of the stage kModel.
 class CatalogWriter {
  public:
-  // Precondition: a Catalog has accepted the file.
+  // Changes nothing in a file that is no catalog of this format.
   CatalogWriter(const std::string& path, std::string release);
 
   // Adds the source, or with an id updates it. Returns its id.
