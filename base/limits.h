@@ -7,6 +7,7 @@ namespace onnxql::limits {
 
 inline constexpr std::size_t kScriptBytes = std::size_t{16} << 20U;
 inline constexpr int kScriptNesting = 200;
+inline constexpr int kExpressionHeight = 1000;
 inline constexpr int kIncludeNesting = 32;
 inline constexpr int kClauses = 1000;
 inline constexpr int kPatternPlaces = 4000;

@@ -1,0 +1,235 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "query/binder.h"
+
+namespace onnxql {
+
+using syntax::Clause;
+using syntax::Expr;
+
+const Binder::Variable* Binder::find(std::string_view name) const {
+  const auto found = std::ranges::find(scope_.rbegin(), scope_.rend(), name, &Variable::name);
+  return found == scope_.rend() ? nullptr : &*found;
+}
+
+Slot Binder::declare(const syntax::Name& name, StaticType type) {
+  if (name.text.empty() || name.text == "_") return new_slot();
+  if (find(name.text) != nullptr) fail_bind(name.span, concat("the variable ", in_quotes(name.text), " exists already"));
+  return scope_.emplace_back(name.text, new_slot(), std::move(type)).slot;
+}
+
+bool Binder::in_model() const {
+  return in_pattern_ || std::ranges::any_of(scope_, [](const Variable& variable) { return variable.type.in_model(); });
+}
+
+std::vector<Slot> Binder::anchors() const {
+  std::vector<Slot> slots;
+  if (in_pattern_ || purpose_ == Purpose::kRewrite) return slots;
+  for (const auto& [name, slot, type] : scope_) {
+    if (type.type >= ValueType::kVertex && type.type <= ValueType::kEdge && !type.nullable) return {slot};
+    if (type.in_model() || type.type == ValueType::kAny) slots.push_back(slot);
+  }
+  return slots;
+}
+
+void Binder::statement(const syntax::Query& query, Purpose purpose, Statement& statement) {
+  purpose_ = purpose;
+  Plan result = plan(query, statement.kind != Statement::Kind::kCheck, statement.columns);
+  for (const std::vector<Clause>& branch : query.branches) {
+    const Clause& last = branch.back();
+    if (last.kind == Clause::Kind::kReturn || last.edits()) continue;
+    fail_bind(last.span, "a statement must end with RETURN, or with a clause that changes the model",
+              last.kind >= Clause::Kind::kLet ? "CREATE only names a tensor; REPLACE or INSERT puts it to use" : "");
+  }
+  finish_plan(result, new_slot());
+  result.slot_count = slot_count_;
+  result.subquery_count = subquery_count_;
+  result.labels = std::move(labels_);
+  statement.needs = prefilter_of(result);
+  statement.plan = std::make_shared<const Plan>(std::move(result));
+}
+
+Value Binder::constant(const Expr& expr) {
+  const Setting<Scope> scope(scope_, {});
+  const Setting<Projecting> projecting(projecting_, {});
+  const Expression expression = bind(expr);
+  if (expression.contains([](const Expression& part) { return part.subquery != nullptr; })) fail_bind(expr.span, "this must be a constant");
+  return environment_.evaluate(expression, slot_count_);
+}
+
+Plan Binder::plan(const syntax::Query& query, bool described, std::vector<std::string>& columns) {
+  Plan result{.distinct = query.distinct};
+  for (const std::vector<Clause>& written : query.branches) {
+    const Setting<Scope> scope(scope_, scope_);
+    Branch branch{.imported = scope_.size(), .described = described, .tracks_vertices = described && purpose_ == Purpose::kRewrite};
+    const bool drops_return = branch.tracks_vertices && written.back().kind == Clause::Kind::kReturn;
+    clauses(std::span(written).first(written.size() - (drops_return ? 1 : 0)), branch);
+    std::vector<std::string> names;
+    for (const Variable& column : branch.columns) names.push_back(column.name);
+    if (result.branches.empty()) {
+      columns = names;
+      for (const Variable& column : branch.columns) result.results.push_back(query.branches.size() == 1 ? column.slot : new_slot());
+    }
+    if (!std::ranges::is_permutation(names, columns)) {
+      fail_bind(written.back().span, concat("each part of a UNION must return the same columns: ", join(columns, ", ")));
+    }
+    if (query.branches.size() > 1) {
+      Step& copy = branch.steps.emplace_back(Step{.slots = result.results});
+      for (const std::string& name : columns) {
+        copy.expressions.push_back(Expression::of_slot(std::ranges::find(branch.columns, name, &Variable::name)->slot, {}));
+      }
+    }
+    result.branches.push_back(std::move(branch.steps));
+  }
+  return result;
+}
+
+void Binder::clauses(std::span<const Clause> clauses, Branch& branch) {
+  for (const Clause& clause : clauses) {
+    if (clause.kind == Clause::Kind::kMatch) {
+      match(clause, branch);
+    } else if (clause.kind == Clause::Kind::kUnwind) {
+      Expression list = bind(clause.args[0]);
+      const Slot item = declare(clause.names[0], {.type = list.type.element});
+      branch.steps.push_back({.kind = Step::Kind::kUnwind, .span = clause.span, .expressions = {std::move(list)}, .slots = {item}});
+    } else if (clause.kind == Clause::Kind::kWith || clause.kind == Clause::Kind::kReturn) {
+      projection(clause, branch);
+    } else {
+      edit(clause, branch);
+    }
+  }
+}
+
+void Binder::match(const Clause& clause, Branch& branch) {
+  const bool why = purpose_ == Purpose::kWhy && branch.described;
+  Step step{.kind = why ? Step::Kind::kWhy : Step::Kind::kMatch, .span = clause.span, .optional = clause.optional, .anchors = anchors(), .in_model = in_model()};
+  const auto search = std::make_shared<Search>();
+  search->pattern = pattern(clause.pattern, clause.optional);
+  plan_search(*search, why);
+  step.search = search;
+  if (branch.tracks_vertices) {
+    step.earlier_vertices = branch.vertices;
+    step.vertices = branch.vertices = new_slot();
+  }
+  if (why) {
+    scope_.clear();
+    for (const char* name : {"model", "operator", "matched", "of", "reason"}) step.slots.push_back(declare({name}, {}));
+  }
+  branch.steps.push_back(std::move(step));
+}
+
+void Binder::edit(const Clause& clause, Branch& branch) {
+  if (!branch.described && (clause.edits() || purpose_ != Purpose::kRewrite)) fail_bind(clause.span, "a subquery or CHECK cannot change a model");
+  const Setting<bool> in_term(in_term_, true);
+  if (branch.steps.empty() || branch.steps.back().kind != Step::Kind::kEdit) {
+    Step& step = branch.steps.emplace_back(Step{.kind = Step::Kind::kEdit, .span = clause.span, .slots = {branch.vertices}});
+    for (const Variable& variable : scope_) {
+      if (branch.regrouped) step.slots.push_back(variable.slot);
+    }
+    std::erase(step.slots, kNoSlot);
+  }
+  Step& step = branch.steps.back();
+  step.span.end = clause.span.end;
+  if (!clause.edits()) {
+    let(clause, step.edits);
+    return;
+  }
+  EditPlan edit{.kind = EditPlan::Kind::kReplace, .span = clause.span};
+  const bool assigns = clause.kind == Clause::Kind::kSet || clause.kind == Clause::Kind::kRemove;
+  for (const Expr& arg : clause.args) edit.args.push_back(assigns && edit.args.empty() ? Expression() : bind(arg));
+  switch (clause.kind) {
+    using enum EditPlan::Kind;
+    case Clause::Kind::kCreateInput:
+      edit.kind = kCreateInput;
+      edit.target = declare(clause.names[0], {.type = ValueType::kNewTensor});
+      break;
+    case Clause::Kind::kCreateOutput: edit.kind = kCreateOutput; break;
+    case Clause::Kind::kInsertAfter: edit.kind = kInsertAfter; break;
+    case Clause::Kind::kInsertBetween: edit.kind = kInsertBetween; break;
+    case Clause::Kind::kSetEach: edit.kind = kSetEach; break;
+    case Clause::Kind::kDelete: edit.kind = kDelete; break;
+    case Clause::Kind::kSet:
+    case Clause::Kind::kRemove:
+      edit.kind = clause.kind == Clause::Kind::kSet ? kSet : kRemove;
+      assignment(clause.args[0], edit);
+      break;
+    case Clause::Kind::kWrap:
+      if (clause.label.domain.empty()) fail_bind(clause.label.span, "a function needs a domain", concat("write local.", clause.label.name));
+      edit.kind = kWrap;
+      edit.function = op_id(clause.label.domain, clause.label.name);
+      break;
+    default: break;
+  }
+  if (purpose_ == Purpose::kRewrite || edit.kind == EditPlan::Kind::kCreateInput) step.edits.push_back(std::move(edit));
+}
+
+void Binder::let(const Clause& clause, std::vector<EditPlan>& edits) {
+  const auto add = [&](const syntax::Name& name, Expression value) {
+    const Slot slot = declare(name, value.type);
+    edits.push_back({.kind = EditPlan::Kind::kLet, .args = {std::move(value)}, .target = slot, .span = clause.span});
+    return slot;
+  };
+  Expression value = bind(clause.args[0]);
+  if (clause.kind == Clause::Kind::kLet) {
+    add(clause.names[0], std::move(value));
+    return;
+  }
+  const bool each = clause.kind == Clause::Kind::kLetEach;
+  Expression count = each ? Expression::literal(Value::integer(std::ssize(clause.names))) : bind(clause.args[1]);
+  const Slot list = add(each ? syntax::Name() : clause.names[0],
+                        {.kind = Expression::Kind::kOutputs, .args = {std::move(value), std::move(count)}, .type = {.type = ValueType::kList}, .span = clause.span});
+  for (std::int64_t i = 0; each && i < std::ssize(clause.names); ++i) {
+    add(clause.names[i], {.kind = Expression::Kind::kIndex, .args = {Expression::of_slot(list, {}), Expression::literal(Value::integer(i))}, .span = clause.span});
+  }
+}
+
+// Resolves what SET or REMOVE changes.
+void Binder::assignment(const Expr& target, EditPlan& edit) {
+  const bool sets = edit.kind == EditPlan::Kind::kSet;
+  if (!sets && target.kind == Expr::Kind::kHasLabel && target.label->kind == syntax::Label::Kind::kName) {
+    edit.kind = EditPlan::Kind::kRemoveLabel;
+    edit.args[0] = bind(target.args[0]);
+    edit.property = target.label->name;
+  } else if (sets && target.kind == Expr::Kind::kIndex && target.args[0].kind == Expr::Kind::kProperty && target.args[0].name == "inputs") {
+    edit.kind = EditPlan::Kind::kSetInput;
+    edit.args[0] = bind(target.args[0].args[0]);
+    edit.args.push_back(bind(target.args[1]));
+  } else if (target.kind == Expr::Kind::kProperty) {
+    edit.args[0] = bind(target.args[0]);
+    edit.property = target.name;
+    if (edit.args[0].type.type == ValueType::kMap) {
+      fail_bind(target.span, "a map cannot be changed in part", "write SET n.axis = 1, or SET m.metadata = {...m.metadata, key: 'value'}");
+    }
+    if (target.name == "op" && edit.args[0].kind == Expression::Kind::kSlot) {  // Its attributes are then another type's.
+      for (Variable& variable : scope_) {
+        if (variable.slot == edit.args[0].slot) variable.type.ops.clear();
+      }
+    }
+    if (sets) check_property(edit.args[0].type, target.name, target.span);
+  } else {
+    fail_bind(target.span, sets ? "SET changes a property, such as n.axis, or an input, such as n.inputs[0]" : "REMOVE takes an attribute, such as n.axis, or i:Input");
+  }
+}
+
+Expression Binder::subquery(const Expr& expr) {
+  if (expr.flag && expr.op == Operator::kExists) {
+    const syntax::Path& path = expr.query->branches[0][0].pattern.paths[0];
+    const auto check_bound = [&](const syntax::Name& name) {
+      if (!name.text.empty() && find(name.text) == nullptr) variable({.span = name.span, .name = name.text});
+    };
+    for (const syntax::Node& node : path.nodes) check_bound(node.variable);
+    for (const syntax::Arrow& arrow : path.arrows) check_bound(arrow.variable);
+  }
+  const auto inner = std::make_shared<Subquery>(Subquery{.number = subquery_count_++, .in_model = in_model()});
+  const Setting<Projecting> projecting(projecting_, {});
+  const Setting<bool> in_term(in_term_, false);
+  std::vector<std::string> columns;
+  inner->plan = plan(*expr.query, false, columns);
+  if (expr.op == Operator::kCollect && columns.size() != 1) fail_bind(expr.span, "COLLECT needs a RETURN of one column");
+  inner->reads = finish_plan(inner->plan, new_slot());
+  const ValueType type = expr.op == Operator::kExists ? ValueType::kBool : expr.op == Operator::kCount ? ValueType::kNumber : ValueType::kList;
+  return {.kind = Expression::Kind::kSubquery, .op = expr.op, .subquery = inner, .type = {.type = type}};
+}
+
+}  // namespace onnxql
