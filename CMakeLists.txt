@@ -6,11 +6,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
-# The libraries also go into a Python extension, which must export none of their symbols.
+# The same objects go into the program, the shared library and the Python extension.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+add_compile_options(-fno-semantic-interposition -Wall -Wextra -Wno-missing-field-initializers)
 add_link_options(LINKER:--as-needed)
 
 find_program(CCACHE ccache)
