@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/watch.h"
 #include "storage/attribute.h"
+#include "storage/new_operator_types.h"
 #include "storage/onnx/operator_inference.h"
 #include "storage/order.h"
 #include "storage/type_table.h"
@@ -30,6 +31,22 @@ class Inference {
     const VertexId v = topology_.producer(TensorId{id});
     if (at(v).state != State::kKnown && topology_.alive(v)) settle(unit_of(v, root_of(v)));
     return cache_.facts[id];
+  }
+
+  Facts stored_facts(const StoredTensor& tensor) {
+    Shape shape;
+    for (const std::int64_t size : tensor.dims()) shape.push_back({.size = size});
+    return {.inferred = table().add(Type::tensor(tensor.dtype(), std::move(shape))),
+            .constant = steering_constant(tensor)};
+  }
+
+  // `v` is the operator, or any vertex of its graph if it is not in the model.
+  const OperatorOutcome& remembered_outcome(VertexId v, const OperatorCall& call, GraphId callee) {
+    std::string key = key_of(call, callee);
+    if (const auto found = table().outcomes.find(key); found != table().outcomes.end()) return found->second;
+    OperatorOutcome outcome =
+        callee == GraphId::kNone ? infer_operator(call, table()) : outcome_of_call(v, callee, call);
+    return table().outcomes.emplace(std::move(key), std::move(outcome)).first->second;
   }
 
  private:
@@ -125,13 +142,6 @@ class Inference {
     const std::string_view declared = model_.detail(TensorId{id}).declared;
     return declared.empty() ? TypeId::kUnknown
                             : table().add_record(wire::find_bytes(declared, fields::value_info::kType));
-  }
-
-  Facts stored_facts(const StoredTensor& tensor) {
-    Shape shape;
-    for (const std::int64_t size : tensor.dims()) shape.push_back({.size = size});
-    return {.inferred = table().add(Type::tensor(tensor.dtype(), std::move(shape))),
-            .constant = steering_constant(tensor)};
   }
 
   // Shapes, axes and scales. Weights are left out, so that equal layers have equal inputs.
@@ -292,11 +302,7 @@ class Inference {
       if (value.holds_tensor()) return {.outputs = {stored_facts(value.tensor(model_))}};
     }
     const GraphId callee = model_.details().functions.empty() ? GraphId::kNone : model_.callee(v);
-    const std::string key = key_of(call, callee);
-    if (const auto found = table().outcomes.find(key); found != table().outcomes.end()) return found->second;
-    OperatorOutcome outcome =
-        callee == GraphId::kNone ? infer_operator(call, table()) : outcome_of_call(v, callee, call);
-    return table().outcomes.emplace(key, std::move(outcome)).first->second;
+    return remembered_outcome(v, call, callee);
   }
 
   [[nodiscard]] std::string key_of(const OperatorCall& call, GraphId callee) const {
@@ -435,6 +441,37 @@ std::string_view fault_of(const Model& model, VertexId v) {
   Inference inference(model);
   return inference.table().faults[inference.facts(index_of(v)).fault];
 }
+
+Facts facts_of(const Model& model, TensorId t) { return Inference(model).facts(index_of(t)); }
+
+Facts facts_of(const Model& model, const StoredTensor& tensor) {
+  Facts facts = Inference(model).stored_facts(tensor);
+  facts.type = facts.inferred;
+  return facts;
+}
+
+Facts facts_of(const Model& model, const Type& type) {
+  const TypeId id = Inference(model).table().add(type);
+  return {.type = id, .inferred = id};
+}
+
+std::vector<Facts> facts_of(const Model& model, const OperatorCall& call) {
+  const auto function = model.details().functions.find(call.op);
+  const GraphId callee = function == model.details().functions.end() ? GraphId::kNone : function->second;
+  auto [outputs, fault] = Inference(model).remembered_outcome(VertexId::kModel, call, callee);
+  outputs.resize(call.outputs.size());
+  for (Facts& facts : outputs) {
+    facts.type = facts.inferred;
+    facts.fault = fault;
+  }
+  return std::move(outputs);
+}
+
+std::string_view fault_in(const Model& model, const Facts& facts) {
+  return Inference(model).table().faults[facts.fault];
+}
+
+const Type& type_in(const Model& model, const Facts& facts) { return Inference(model).table().types[facts.type]; }
 
 bool declaration_is_stale(const Model& model, std::uint32_t id) {
   return model.edited() && Inference(model).facts(id).stale;
