@@ -8,6 +8,9 @@ dependencies:
   - ninja
   - ccache
   - mold
+  - patchelf
+  - python>=3.11
+  - nanobind=2
   # Libraries
   - libonnx=1.22
   - libprotobuf
@@ -28,11 +31,11 @@ dependencies:
   - pytest
   - pexpect
   - pyte
-  - python>=3.11
   - onnx=1.22
   - numpy
+  - pandas
+  - distributed
   - pip
-  - nanobind
   - clang-tools=22
   - clang-22  # the built-in headers that clang-tidy needs
   - ruff
