@@ -23,6 +23,9 @@ namespace f = fields;
 // Bounds memory, and keeps a session's data near the processor's caches.
 constexpr std::uint64_t kBatchBytes = std::uint64_t{16} << 20U;
 
+// ONNX Runtime has few kernels for older ones. Those operators mean the same here, or have attributes that it refuses.
+constexpr int kOldestOpset = 7;
+
 TensorData data_of(const StoredTensor& tensor) {
   TensorData data{.dtype = tensor.dtype(), .dims = tensor.dims()};
   if (tensor.dtype() == DataType::kString) {
@@ -186,6 +189,8 @@ bool Folder::schedule(FoldId id) {
   bool ready = true;
   bool inputs_evaluated = true;
   std::string failure;
+  if (node.opset < kOldestOpset && op_type(node.op).name() == "PRelu")
+    failure = "fold cannot evaluate PRelu before opset 7";
   for (const auto& input : node.inputs) {
     if (!input) continue;
     ready &= schedule(*input);
@@ -268,7 +273,6 @@ void Folder::run_session(std::span<const FoldId> wanted) {
     }
   }
   // The oldest opsets with the same operators: ONNX Runtime may not know the model's own yet.
-  constexpr int kOldestOpset = 7;
   std::map<std::string, int> opsets;
   std::string graph = wire::bytes_field(f::graph::kName, "fold");
   for (const std::uint32_t number : nodes) {
@@ -282,8 +286,8 @@ void Folder::run_session(std::span<const FoldId> wanted) {
     wire::put_bytes(graph, f::graph::kNode, record);
     const OperatorSchema* schema = schema_at(node.op, node.opset);
     int& opset = opsets[op_type(node.op).domain()];
-    opset =
-        std::max({opset, std::min(node.opset, kOldestOpset), schema != nullptr ? schema->since_version : node.opset});
+    opset = std::max({opset, op_type(node.op).domain().empty() ? kOldestOpset : 1,
+                      schema != nullptr ? schema->since_version : node.opset});
   }
   std::vector<Session::Input> inputs;
   for (const auto& [id, data] : constants) {

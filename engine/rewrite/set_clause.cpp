@@ -130,7 +130,7 @@ void RowPlanner::set_on_port(VertexId port, const std::string& property, const V
 void RowPlanner::set_value(VertexId v, const Value& value) {
   if (value.is_null()) throw Refusal{"the value to set turned out null"};
   const TensorId t = model_.topology().output(v);
-  add_step([this, v, source = terms_.plan(value, model_.topology()[v].graph, t)] {
+  add_step([this, v, source = terms_.plan_constant(value, model_.topology()[v].graph, t)] {
     const std::string record = terms_.constant_of(source);
     const auto present = StoredTensor::of(model_, v);
     if (present && same_tensor(*present, StoredTensor::of_record(model_, record))) return;

@@ -20,10 +20,6 @@ using Kind = Value::Kind;
 
 bool is_literal(const Value& operand) { return !operand.is_null() && !is_tensor_operand(operand); }
 
-bool share_a_type(const ParameterSchema* a, const ParameterSchema* b) {
-  return a != nullptr && b != nullptr && a->type_variable == b->type_variable && a->homogeneous && b->homogeneous;
-}
-
 // The literal's own type if the parameter takes it, else the plainest one that it does take.
 DataType acceptable_type(const ParameterSchema* parameter, DataType natural) {
   if (parameter == nullptr || parameter->types.empty()) return natural;
@@ -112,9 +108,8 @@ Source TermPlanner::plan(const Value& operand, GraphId graph, TensorId like) {
     if (t == TensorId::kNone) fail_run("expected a tensor, but found ", model_.mention(VertexId{operand.id()}));
     return {.kind = Source::Kind::kExisting, .tensor = t};
   }
-  const DataType natural = TensorData::natural_type(operand);
-  const DataType implied = type_of(model_, like).dtype;
-  return constant(operand, implied == DataType::kUndefined ? natural : implied);
+  const std::set<DataType> implied = types_.dtypes(like);
+  return constant(operand, implied.size() == 1 ? *implied.begin() : TensorData::natural_type(operand));
 }
 
 Source TermPlanner::plan_term(const Term& term, std::uint32_t port, std::uint32_t outputs, GraphId graph,
@@ -128,15 +123,11 @@ Source TermPlanner::plan_term(const Term& term, std::uint32_t port, std::uint32_
     if (term.kind == Term::Kind::kFold) {
       const NewTensor* inner = term.inputs[0].is(Kind::kOpaque) ? &NewTensor::of(term.inputs[0]) : nullptr;
       if (inner == nullptr && port > 0) fail_run("the fold of one tensor has one output");
-      Source source = inner == nullptr
-                          ? plan(term.inputs[0], graph, like)
-                          : plan_term(*inner->term, inner->port + port,
-                                      inner->term->outputs != 0 ? inner->term->outputs : outputs, graph, like);
-      const bool constant = source.kind == Source::Kind::kExisting && StoredTensor::of_constant(model_, source.tensor);
-      if (constant || (source.kind != Source::Kind::kBuilt && source.kind != Source::Kind::kExisting)) return source;
-      source.fold = folder_.request(source);
-      source.kind = Source::Kind::kFolded;
-      return source;
+      const Source source = inner == nullptr
+                                ? plan(term.inputs[0], graph, like)
+                                : plan_term(*inner->term, inner->port + port,
+                                            inner->term->outputs != 0 ? inner->term->outputs : outputs, graph, like);
+      return folded(source);
     }
     const bool is_input = term.kind == Term::Kind::kInput;
     const bool inlines = term.copy_of != VertexId::kNone && model_.topology()[term.copy_of].is(role::kGraph);
@@ -155,9 +146,22 @@ Source TermPlanner::plan_term(const Term& term, std::uint32_t port, std::uint32_
   });
 }
 
+Source TermPlanner::folded(Source source) {
+  const bool constant = source.kind == Source::Kind::kExisting && StoredTensor::of_constant(model_, source.tensor);
+  if (constant || (source.kind != Source::Kind::kBuilt && source.kind != Source::Kind::kExisting)) return source;
+  source.fold = folder_.request(source);
+  source.kind = Source::Kind::kFolded;
+  return source;
+}
+
+Source TermPlanner::plan_constant(const Value& operand, GraphId graph, TensorId like) {
+  const Source source = plan(operand, graph, like);
+  return source.kind == Source::Kind::kBuilt ? folded(source) : source;
+}
+
 OperatorDraft::ConstantOf TermPlanner::constants_in(GraphId graph) {
   return [this, graph](const Value& operand) {
-    const Source source = plan(operand, graph);
+    const Source source = plan_constant(operand, graph);
     if (source.kind == Source::Kind::kFolded) folder_.evaluate();
     return constant_of(source);
   };
@@ -206,7 +210,7 @@ Blueprint TermPlanner::draw_operator(const Term& term, std::uint32_t outputs, Gr
   plan_inputs(blueprint, draft, graph, like);
   if (draft.outputs == 0 && op == op_id("Split") && blueprint.inputs.size() > 1) {
     draft.outputs = static_cast<std::uint32_t>(
-        std::min<std::uint64_t>(type_in(model_, facts(blueprint.inputs[1])).elements().value_or(1), UINT32_MAX));
+        std::min<std::uint64_t>(type_in(model_, types_.facts(blueprint.inputs[1])).elements().value_or(1), UINT32_MAX));
   }
   if (const auto callee = model_.details().functions.find(op);
       draft.outputs == 0 && callee != model_.details().functions.end()) {
@@ -257,19 +261,21 @@ Blueprint TermPlanner::draw_inlined(const Term& term, GraphId graph) {
   return blueprint;
 }
 
-// Nothing if no other input must have the same type; kUndefined if those that must are of unknown type.
-std::optional<DataType> TermPlanner::implied_type(const OperatorSchema* schema, std::size_t slot, std::size_t count,
-                                                  const TypeOfInput& type_of_input) {
-  const ParameterSchema* parameter = schema != nullptr ? schema->input(slot) : nullptr;
-  if (parameter == nullptr) return std::nullopt;
-  if (parameter->types.size() == 1) return parameter->types[0];
-  std::optional<DataType> implied;
-  for (std::size_t other = 0; other < count && implied.value_or(DataType::kUndefined) == DataType::kUndefined;
-       ++other) {
-    if (other == slot || !share_a_type(parameter, schema->input(other))) continue;
-    if (const auto type = type_of_input(other)) implied = type;
-  }
-  return implied;
+// A function whose callers give it several types can hold a constant of none of them, so the literal is cast.
+Source TermPlanner::literal_like(const Value& literal, const Source& like, GraphId graph) {
+  const std::set<DataType> dtypes = types_.dtypes(like);
+  if (dtypes.size() == 1) return constant(literal, *dtypes.begin());
+  const OpId cast = op_id("CastLike");
+  const OperatorDraft draft(model_, graph, cast, bare_operator(cast), {}, {});
+  DataType exact = TensorData::natural_type(literal);
+  if (exact == DataType::kFloat && dtypes.contains(DataType::kDouble)) exact = DataType::kDouble;
+  for (const DataType dtype : dtypes) std::ignore = TensorData::from_value(literal, dtype);  // It must fit them all.
+  Blueprint& blueprint = blueprints_.emplace_back(Blueprint{.op = cast,
+                                                            .opset = draft.opset,
+                                                            .record = draft.record,
+                                                            .inputs = {constant(literal, exact), like},
+                                                            .outputs = {true}});
+  return {.kind = Source::Kind::kBuilt, .blueprint = &blueprint};
 }
 
 void TermPlanner::plan_inputs(Blueprint& blueprint, const OperatorDraft& draft, GraphId graph, TensorId like) {
@@ -278,37 +284,38 @@ void TermPlanner::plan_inputs(Blueprint& blueprint, const OperatorDraft& draft, 
     return draft.schema != nullptr ? draft.schema->input(slot) : nullptr;
   };
   const auto like_for = [&](std::size_t slot) {
-    return draft.schema != nullptr && !draft.schema->outputs.empty() &&
-                   share_a_type(parameter(slot), draft.schema->outputs.data())
-               ? like
-               : TensorId::kNone;
+    const bool as_output = draft.schema != nullptr && !draft.schema->outputs.empty() &&
+                           share_a_type(parameter(slot), draft.schema->outputs.data());
+    return as_output ? like : TensorId::kNone;
   };
   blueprint.inputs.resize(operands.size());
+  std::map<std::string_view, Source> typed;  // By type variable: an operand whose type is known.
+  std::set<std::string_view> fractional;
+  const bool has_literals = std::ranges::any_of(operands, is_literal);
   for (std::size_t slot = 0; slot < operands.size(); ++slot) {
     if (!is_literal(operands[slot])) blueprint.inputs[slot] = plan(operands[slot], graph, like_for(slot));
-  }
-  std::map<const ParameterSchema*, DataType> chosen;
-  const auto choose = [&](std::size_t slot) {
-    const auto implied =
-        implied_type(draft.schema, slot, operands.size(), [&](std::size_t other) -> std::optional<DataType> {
-          if (!is_tensor_operand(operands[other])) return std::nullopt;
-          return type_in(model_, facts(blueprint.inputs[other])).dtype;
-        });
-    const DataType known = implied == DataType::kUndefined ? type_of(model_, like_for(slot)).dtype
-                                                           : implied.value_or(DataType::kUndefined);
-    if (known != DataType::kUndefined) return known;
-    DataType natural = TensorData::natural_type(operands[slot]);
-    for (std::size_t other = 0; other < operands.size() && natural == DataType::kInt64; ++other) {
-      if (is_literal(operands[other]) && share_a_type(parameter(slot), parameter(other)))
-        natural = TensorData::natural_type(operands[other]);
+    if (!has_literals || parameter(slot) == nullptr || !parameter(slot)->homogeneous ||
+        parameter(slot)->types.size() == 1)
+      continue;
+    const std::string_view variable = parameter(slot)->type_variable;
+    if (!is_literal(operands[slot])) {
+      if (!typed.contains(variable) && !types_.dtypes(blueprint.inputs[slot]).empty())
+        typed[variable] = blueprint.inputs[slot];
+    } else if (TensorData::natural_type(operands[slot]) == DataType::kFloat) {
+      fractional.insert(variable);
     }
-    return acceptable_type(parameter(slot), natural);
-  };
+  }
   for (std::size_t slot = 0; slot < operands.size(); ++slot) {
     if (!is_literal(operands[slot])) continue;
-    const bool uniform = parameter(slot) != nullptr && parameter(slot)->homogeneous;
-    if (!uniform || !chosen.contains(parameter(slot))) chosen[parameter(slot)] = choose(slot);
-    blueprint.inputs[slot] = constant(operands[slot], chosen[parameter(slot)]);
+    const std::string_view variable =
+        parameter(slot) != nullptr ? std::string_view(parameter(slot)->type_variable) : "";
+    DataType dtype = type_of(model_, like_for(slot)).dtype;
+    if (dtype == DataType::kUndefined || parameter(slot)->types.size() == 1) {
+      dtype = acceptable_type(
+          parameter(slot), fractional.contains(variable) ? DataType::kFloat : TensorData::natural_type(operands[slot]));
+    }
+    blueprint.inputs[slot] = typed.contains(variable) ? literal_like(operands[slot], typed[variable], graph)
+                                                      : constant(operands[slot], dtype);
   }
 }
 
@@ -317,43 +324,24 @@ Source TermPlanner::plan_input(const Value& operand, VertexId reader, const Oper
   const Topology& topology = model_.topology();
   const TensorId before = topology.input(reader, slot);
   if (!is_literal(operand)) return plan(operand, topology[reader].graph, before);
-  const auto implied =
-      implied_type(schema, slot, topology[reader].input_count, [&](std::size_t other) -> std::optional<DataType> {
-        if (topology.input(reader, other) == TensorId::kNone) return std::nullopt;
-        return type_of(model_, topology.input(reader, other)).dtype;
-      });
-  DataType type = implied.value_or(DataType::kUndefined);
-  const DataType natural = TensorData::natural_type(operand);
-  // An input that is free in its type keeps the one it has, if that can hold the literal.
-  const DataType present = type_of(model_, before).dtype;
-  if (type == DataType::kUndefined && (is_floating(present) || natural != DataType::kFloat)) type = present;
-  return constant(operand, type != DataType::kUndefined
-                               ? type
-                               : acceptable_type(schema != nullptr ? schema->input(slot) : nullptr, natural));
-}
-
-Facts TermPlanner::facts(const Source& source) {
-  if (source.kind == Source::Kind::kExisting) return facts_of(model_, source.tensor);
-  if (source.kind == Source::Kind::kConstant) return facts_of(model_, StoredTensor::of_record(model_, source.constant));
-  if (source.blueprint == nullptr) return {};
-  Blueprint& blueprint = *source.blueprint;
-  if (blueprint.facts.empty() && blueprint.kind == Blueprint::Kind::kInput) {
-    blueprint.facts = {facts_of(model_, blueprint.type)};
-  } else if (blueprint.facts.empty()) {
-    const std::string attributes = wire::select(blueprint.record, f::node::kAttribute);
-    OperatorCall call{
-        .op = blueprint.op, .opset = blueprint.opset, .attributes = attributes, .outputs = blueprint.outputs};
-    for (const Source& input : blueprint.inputs)
-      call.inputs.push_back(input.kind == Source::Kind::kOmitted ? std::nullopt : std::optional(facts(input)));
-    blueprint.facts = facts_of(model_, call);
+  const ParameterSchema* parameter = schema != nullptr ? schema->input(slot) : nullptr;
+  if (parameter != nullptr && parameter->types.size() == 1) return constant(operand, parameter->types[0]);
+  for (std::uint32_t other = 0; parameter != nullptr && other < topology[reader].input_count; ++other) {
+    const TensorId t = topology.input(reader, other);
+    if (other == slot || !share_a_type(parameter, schema->input(other)) || types_.dtypes(t).empty()) continue;
+    return literal_like(operand, {.kind = Source::Kind::kExisting, .tensor = t}, topology[reader].graph);
   }
-  return blueprint.facts[source.port];
+  // An input that is free in its type keeps the one it has, if that can hold the literal.
+  const DataType natural = TensorData::natural_type(operand);
+  const DataType present = type_of(model_, before).dtype;
+  const bool keeps = present != DataType::kUndefined && (is_floating(present) || natural != DataType::kFloat);
+  return constant(operand, keeps ? present : acceptable_type(parameter, natural));
 }
 
 std::string TermPlanner::constant_of(const Source& source) {
   if (source.kind == Source::Kind::kConstant) return std::string(source.constant);
   if (source.kind == Source::Kind::kFolded) return std::string(folder_.result(source.fold));
-  if (source.kind != Source::Kind::kExisting) fail_run("a constant is needed here; fold(...) makes one of a term");
+
   const auto tensor = StoredTensor::of_constant(model_, source.tensor);
   if (!tensor) fail_run("a constant is needed here, but ", in_quotes(model_.name(source.tensor)), " is not Const");
   if (!tensor->sparse()) return wire::replace(tensor->record(), {{f::tensor::kName, ""}});

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <map>
 #include <string>
 
 #include "engine/rewrite/blueprint.h"
 #include "engine/rewrite/folder.h"
+#include "engine/rewrite/operand_types.h"
 #include "engine/rewrite/operator_draft.h"
 
 namespace onnxql {
@@ -18,6 +18,8 @@ class TermPlanner {
 
   // An operand, for use in `graph`. Where nothing else tells the type of a literal in it, `like` may.
   Source plan(const Value& operand, GraphId graph, TensorId like = TensorId::kNone);
+  // The same where only a constant will do, so a term is folded.
+  Source plan_constant(const Value& operand, GraphId graph, TensorId like = TensorId::kNone);
   // The same for input `slot` of an operator of the model.
   Source plan_input(const Value& operand, VertexId reader, const OperatorSchema* schema, std::uint32_t slot);
   // An operator of the model as a draft, with the type `op`.
@@ -29,22 +31,19 @@ class TermPlanner {
   [[nodiscard]] bool equals_constant(const Source& source, TensorId t);
 
  private:
-  // The element type of an operator's input: nothing if it is omitted or a literal, kUndefined if it is unknown.
-  using TypeOfInput = std::function<std::optional<DataType>(std::size_t)>;
-
   Source plan_term(const Term& term, std::uint32_t port, std::uint32_t outputs, GraphId graph, TensorId like);
   Source constant(const Value& literal, DataType type);
   Blueprint draw_operator(const Term& term, std::uint32_t outputs, GraphId graph, TensorId like);
   Blueprint draw_inlined(const Term& term, GraphId graph);
   void plan_inputs(Blueprint& blueprint, const OperatorDraft& draft, GraphId graph, TensorId like);
-  [[nodiscard]] static std::optional<DataType> implied_type(const OperatorSchema* schema, std::size_t slot,
-                                                            std::size_t count, const TypeOfInput& type_of_input);
+  Source folded(Source source);
+  Source literal_like(const Value& literal, const Source& like, GraphId graph);
   OperatorDraft::ConstantOf constants_in(GraphId graph);
-  Facts facts(const Source& source);
 
   Editor& editor_;
   const Model& model_;
   Folder& folder_;
+  OperandTypes types_{model_};
   std::deque<Blueprint> blueprints_;
   std::map<std::pair<const Term*, GraphId>, Blueprint*> drawn_;
   std::deque<std::string> constants_;

@@ -153,6 +153,7 @@ void Wrapper::wrap(std::span<const VertexId> operators, OpId function) {
   const Region region(model_, listed);
   if (region.outputs.empty()) throw Refusal{"nothing reads its operators"};
   const OpId op = function_with(region.body(), function);
+  if (op == model_.graph(model_.graph_of(listed[0]).root).function) return;  // They are that function already.
   std::string record = bare_operator(op);
   for (const auto& [name, type] : region.references) {
     record = with_attribute(record, name,
