@@ -48,14 +48,10 @@ struct Finding {
 };
 
 struct ModelAudit {
-  // Bytes that `unpack` turns back, in another process of the same release.
-  [[nodiscard]] std::string pack() const;
-  [[nodiscard]] static ModelAudit unpack(std::string_view bytes);
-
   std::string path;
   std::string relative_path;  // Below the folder that it was found in.
   // Why it could not be read, or why some checks could not run on it. The other checks' findings stand.
-  std::vector<std::string> failures;
+  std::vector<Error> failures;
   std::vector<Finding> findings;  // In the order of the checks.
   // With AuditOptions::census only.
   int opset = 0;
