@@ -59,7 +59,11 @@ add_layer(query)
 target_include_directories(onnxql_query PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(onnxql_query PUBLIC onnxql_base)
 
+file(GLOB audit_page CONFIGURE_DEPENDS engine/audit/page/*)
+embed_files(${PROJECT_BINARY_DIR}/generated/audit_page.inc ${audit_page})
+
 add_layer(engine)
+target_include_directories(onnxql_engine PRIVATE ${PROJECT_BINARY_DIR}/generated)
 set_source_files_properties(engine/version.cpp PROPERTIES COMPILE_DEFINITIONS ONNXQL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(onnxql_engine PUBLIC onnxql_query onnxql_storage PRIVATE re2::re2 utf8proc::utf8proc)
 

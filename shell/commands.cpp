@@ -7,6 +7,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(query_command());
   commands.push_back(rewrite_command());
   commands.push_back(index_command());
+  commands.push_back(audit_command());
   return commands;
 }
 

@@ -13,5 +13,6 @@ namespace onnxql::shell {
 [[nodiscard]] std::unique_ptr<Command> query_command();
 [[nodiscard]] std::unique_ptr<Command> rewrite_command();
 [[nodiscard]] std::unique_ptr<Command> index_command();
+[[nodiscard]] std::unique_ptr<Command> audit_command();
 
 }  // namespace onnxql::shell
