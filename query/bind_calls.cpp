@@ -28,20 +28,24 @@ bool is_capitalized(std::string_view name) { return name[0] >= 'A' && name[0] <=
 std::size_t result_term(const syntax::Definition& definition) {
   const std::vector<Term>& terms = definition.pattern.terms;
   const auto is_read = [&](const syntax::Name& name) {
-    return !name.text.empty() && std::ranges::any_of(terms, [&](const Term& other) { return mentions(other, name.text); });
+    return !name.text.empty() &&
+           std::ranges::any_of(terms, [&](const Term& other) { return mentions(other, name.text); });
   };
   const auto is_root = [&](const Term& term) {
     return !is_read(term.tensor) && !is_read(term.vertex) && std::ranges::none_of(term.outputs, is_read, &Term::tensor);
   };
   if (terms.size() == 1) return 0;
-  if (std::ranges::count_if(terms, is_root) != 1) fail_bind(definition.name.span, concat(in_quotes(definition.name.text), " must say what it gives"), "add YIELD and a variable");
+  if (std::ranges::count_if(terms, is_root) != 1)
+    fail_bind(definition.name.span, concat(in_quotes(definition.name.text), " must say what it gives"),
+              "add YIELD and a variable");
   return std::ranges::find_if(terms, is_root) - terms.begin();
 }
 
 // Turns a definition's pattern into a term. Each named part is built once, into a slot.
 class DefinitionBuilder {
  public:
-  DefinitionBuilder(Binder& binder, const syntax::Definition& definition, const SourceSpan& use) : binder_(binder), definition_(definition), use_(use) {}
+  DefinitionBuilder(Binder& binder, const syntax::Definition& definition, const SourceSpan& use)
+      : binder_(binder), definition_(definition), use_(use) {}
 
   Expression build(std::vector<Expression> args) {
     const Binder::Setting<Binder::Scope> scope(binder_.scope_, {});
@@ -86,12 +90,18 @@ class DefinitionBuilder {
   Expression term(const Term& term) {
     if (const auto found = built_.find(&term); found != built_.end()) return found->second;
     switch (term.kind) {
-      case Term::Kind::kAbsent: return Expression::literal(Value(), use_);
-      case Term::Kind::kAny: return named(term.tensor.text);
-      case Term::Kind::kLabelled: return named(term.vertex.text);
-      case Term::Kind::kRest: return {.kind = Kind::kSpread, .args = {named(term.tensor.text)}, .span = use_};
-      case Term::Kind::kEither: refuse("alternatives");
-      default: break;
+      case Term::Kind::kAbsent:
+        return Expression::literal(Value(), use_);
+      case Term::Kind::kAny:
+        return named(term.tensor.text);
+      case Term::Kind::kLabelled:
+        return named(term.vertex.text);
+      case Term::Kind::kRest:
+        return {.kind = Kind::kSpread, .args = {named(term.tensor.text)}, .span = use_};
+      case Term::Kind::kEither:
+        refuse("alternatives");
+      default:
+        break;
     }
     Expression value = let("", term.kind == Term::Kind::kCall ? call(term) : binder_.bind(term.value));
     if (term.lists_outputs) {
@@ -99,10 +109,12 @@ class DefinitionBuilder {
       const Expression list = let("", {.kind = Kind::kOutputs, .args = {value, count}, .span = use_});
       for (std::int64_t port = std::ssize(term.outputs) - 1; port >= 0; --port) {
         if (term.outputs[port].kind != Term::Kind::kAny) refuse("an open list of outputs");
-        value = let(term.outputs[port].tensor.text, {.kind = Kind::kIndex, .args = {list, Expression::literal(Value::integer(port))}, .span = use_});
+        value = let(term.outputs[port].tensor.text,
+                    {.kind = Kind::kIndex, .args = {list, Expression::literal(Value::integer(port))}, .span = use_});
       }
     }
-    for (const syntax::Name* name : {&term.tensor, &term.vertex}) binder_.scope_.push_back({name->text, value.slot, {}});
+    for (const syntax::Name* name : {&term.tensor, &term.vertex})
+      binder_.scope_.push_back({name->text, value.slot, {}});
     return built_[&term] = value;
   }
 
@@ -114,7 +126,8 @@ class DefinitionBuilder {
     if (const syntax::Definition* inner = binder_.definition_named(call.label.domain, call.label.name)) {
       return binder_.build_definition(*inner, std::move(inputs.args), use_);
     }
-    return binder_.build(op_id(call.label.domain, call.label.name), std::move(inputs), call.properties.absent() ? nullptr : &call.properties, call.span);
+    return binder_.build(op_id(call.label.domain, call.label.name), std::move(inputs),
+                         call.properties.absent() ? nullptr : &call.properties, call.span);
   }
 
   Binder& binder_;
@@ -127,20 +140,25 @@ class DefinitionBuilder {
 
 const syntax::Definition* Binder::definition_named(std::string_view domain, std::string_view name) const {
   const auto found = domain.empty() ? environment_.definitions.find(name) : environment_.definitions.end();
-  return found == environment_.definitions.end() ? nullptr : found->second.get();
+  const bool of_pattern =
+      found != environment_.definitions.end() && found->second->label.kind == syntax::Label::Kind::kAbsent;
+  return of_pattern ? found->second.get() : nullptr;
 }
 
 void Binder::enter(const syntax::Definition& definition, std::size_t arguments, const SourceSpan& span) {
   const std::string name = in_quotes(definition.name.text);
   if (std::ranges::contains(expanding_, &definition)) fail_bind(span, concat("the definition ", name, " is recursive"));
-  if (arguments != definition.parameters.size()) fail_bind(span, concat(name, " takes ", counted(definition.parameters.size(), "operand"), ", not ", arguments));
+  if (arguments != definition.parameters.size())
+    fail_bind(span, concat(name, " takes ", counted(definition.parameters.size(), "operand"), ", not ", arguments));
   if (++expansions_ > limits::kPatternPlaces || expanding_.size() > limits::kIncludeNesting) {
-    fail_bind(span, concat("definitions are nested more than ", limits::kIncludeNesting, " deep, or used more than ", limits::kPatternPlaces, " times"));
+    fail_bind(span, concat("definitions are nested more than ", limits::kIncludeNesting, " deep, or used more than ",
+                           limits::kPatternPlaces, " times"));
   }
   expanding_.push_back(&definition);
 }
 
-Expression Binder::build_definition(const syntax::Definition& definition, std::vector<Expression> args, const SourceSpan& span) {
+Expression Binder::build_definition(const syntax::Definition& definition, std::vector<Expression> args,
+                                    const SourceSpan& span) {
   enter(definition, args.size(), span);
   Expression result = DefinitionBuilder(*this, definition, span).build(std::move(args));
   result.span = span;
@@ -159,17 +177,20 @@ Expression Binder::call(const Expr& expr, const Expr* attributes) {
   const auto host = environment_.functions.find(plain ? expr.name : concat(expr.domain, '.', expr.name));
   const syntax::Definition* definition = definition_named(expr.domain, expr.name);
   const Variable* variable = plain ? find(expr.name) : nullptr;
-  const bool copies = variable != nullptr && (variable->type.type == ValueType::kVertex || variable->type.type == ValueType::kAny) &&
+  const bool copies = variable != nullptr &&
+                      (variable->type.type == ValueType::kVertex || variable->type.type == ValueType::kAny) &&
                       (function == nullptr || (in_term_ && std::ssize(expr.args) > function->most));
   const bool names_operator = !plain || is_capitalized(expr.name);
 
-  if (rewrites && definition != nullptr && attributes == nullptr) return build_definition(*definition, with_args(Kind::kList, expr).args, expr.span);
+  if (rewrites && definition != nullptr && attributes == nullptr)
+    return build_definition(*definition, with_args(Kind::kList, expr).args, expr.span);
   if (rewrites && copies) {
     Expression result = build(OpId::kNone, with_args(Kind::kList, expr), attributes, expr.span);
     result.args[0] = this->variable(expr);
     return result;
   }
-  const bool computes = (function != nullptr || host != environment_.functions.end()) && !(in_term_ && names_operator && is_operator(expr));
+  const bool computes = (function != nullptr || host != environment_.functions.end()) &&
+                        !(in_term_ && names_operator && is_operator(expr));
   if (rewrites && !computes && (names_operator || attributes != nullptr) && definition == nullptr) {
     return build(op_id(expr.domain, expr.name), with_args(Kind::kList, expr), attributes, expr.span);
   }
@@ -187,26 +208,30 @@ Expression Binder::call(const Expr& expr, const Expr* attributes) {
   std::vector<std::string> names = vocabulary().functions;
   for (const auto& entry : environment_.functions) names.push_back(entry.first);
   for (const auto& entry : environment_.definitions) names.push_back(entry.first);
-  for (const OpId op : rewrites ? environment_.schemas().operators() : std::span<const OpId>()) names.push_back(op_type(op).name());
+  for (const OpId op : rewrites ? environment_.schemas().operators() : std::span<const OpId>())
+    names.push_back(op_type(op).name());
   fail_bind(expr.span, concat("unknown function ", in_quotes(expr.name)), suggest(expr.name, names));
 }
 
 Expression Binder::builtin(const Expr& expr, const FunctionInfo& function) {
   if (std::ssize(expr.args) < function.least || std::ssize(expr.args) > function.most) {
     const std::string wanted = function.least == function.most ? counted(function.least, "argument")
-                               : function.most == INT32_MAX    ? "at least one argument"
-                                                               : concat(function.least, " or ", function.most, " arguments");
+                               : function.most == INT32_MAX
+                                   ? "at least one argument"
+                                   : concat(function.least, " or ", function.most, " arguments");
     fail_bind(expr.span, concat(function.name, " takes ", wanted, ", not ", expr.args.size()));
   }
   for (const Expr& arg : expr.args) {
     if (arg.absent() && function.id != Builtin::kCount) fail_bind(expr.span, "only count takes *");
-    if (arg.kind == Expr::Kind::kSpread) fail_bind(arg.span, "only the inputs of an operator, lists and maps can be spread");
+    if (arg.kind == Expr::Kind::kSpread)
+      fail_bind(arg.span, "only the inputs of an operator, lists and maps can be spread");
   }
   if (function.aggregates()) return aggregate(expr, function);
   if (expr.flag) fail_bind(expr.span, "only an aggregate takes DISTINCT");
   if (function.id == Builtin::kExists && expr.args[0].kind == Expr::Kind::kSubquery) return bind(expr.args[0]);
   const bool builds = function.id == Builtin::kTensor || function.id == Builtin::kFold;
-  if (builds && purpose_ < Purpose::kRewrite) fail_bind(expr.span, concat(function.name, " makes a constant, which only a statement that rewrites can do"));
+  if (builds && purpose_ < Purpose::kRewrite)
+    fail_bind(expr.span, concat(function.name, " makes a constant, which only a statement that rewrites can do"));
   const Setting<bool> in_term(in_term_, in_term_ || builds);
   Expression result = with_args(Kind::kFunction, expr);
   result.function = function.id;
@@ -222,7 +247,11 @@ Expression Binder::build(OpId op, Expression inputs, const Expr* attributes, con
     if (entry.kind == Kind::kEntry && op != OpId::kNone) check_attribute({&op, 1}, entry.name, entry.span, {});
   }
   inputs.span = span;
-  return {.kind = Kind::kBuild, .built = op, .args = {Expression(), std::move(inputs), std::move(map)}, .type = {.type = ValueType::kNewTensor}, .span = span};
+  return {.kind = Kind::kBuild,
+          .built = op,
+          .args = {Expression(), std::move(inputs), std::move(map)},
+          .type = {.type = ValueType::kNewTensor},
+          .span = span};
 }
 
 }  // namespace onnxql

@@ -29,11 +29,18 @@ StaticType type_of_property(const StaticType& subject, const PropertyInfo& info)
       type.nullable = subject.nullable;
       break;
     case Property::kGraph:
-    case Property::kCallee: type.holders = holder::kGraph; break;
-    case Property::kProducer: type.type = (holders & holder::kModel) == 0 ? ValueType::kVertex : ValueType::kAny; break;
+    case Property::kCallee:
+      type.holders = holder::kGraph;
+      break;
+    case Property::kProducer:
+      type.type = (holders & holder::kModel) == 0 ? ValueType::kVertex : ValueType::kAny;
+      break;
     case Property::kInputs:
-    case Property::kOutputs: type.element = (holders & holder::kGraph) == 0 ? ValueType::kTensor : ValueType::kAny; break;
-    default: break;
+    case Property::kOutputs:
+      type.element = (holders & holder::kGraph) == 0 ? ValueType::kTensor : ValueType::kAny;
+      break;
+    default:
+      break;
   }
   // An operator may have an attribute of that name, of any type.
   return (holders & holder::kOperator) != 0 && (info.holders & holder::kOperator) == 0 ? StaticType() : type;
@@ -42,12 +49,14 @@ StaticType type_of_property(const StaticType& subject, const PropertyInfo& info)
 }  // namespace
 
 std::string_view type_name(ValueType type) {
-  constexpr std::array kNames{"a value", "a boolean", "a number", "a string", "a list", "a map", "a new tensor", "a vertex", "a tensor", "an edge", "a path", "a definition's match"};
+  constexpr std::array kNames{"a value",      "a boolean", "a number", "a string", "a list", "a map",
+                              "a new tensor", "a vertex",  "a tensor", "an edge",  "a path", "a definition's match"};
   return kNames[static_cast<std::size_t>(type)];
 }
 
 Expression Binder::bind(const Expr& expr) {
-  const auto known = std::ranges::find_if(projecting_.known, [&](const auto& entry) { return same_expression(*entry.first, expr); });
+  const auto known =
+      std::ranges::find_if(projecting_.known, [&](const auto& entry) { return same_expression(*entry.first, expr); });
   Expression result = known != projecting_.known.end() ? known->second : bind_node(expr);
   result.span = expr.span;
   return result;
@@ -70,22 +79,35 @@ Expression Binder::condition(const Expr& expr) {
 Expression Binder::bind_node(const Expr& expr) {
   Expression result;
   switch (expr.kind) {
-    case Expr::Kind::kAbsent: fail_bind(expr.span, "only count takes *");
-    case Expr::Kind::kLiteral: return Expression::literal(expr.value);
-    case Expr::Kind::kParameter: return parameter(expr);
-    case Expr::Kind::kVariable: return variable(expr);
-    case Expr::Kind::kProperty: return property(bind(expr.args[0]), expr.name, expr.span);
+    case Expr::Kind::kAbsent:
+      fail_bind(expr.span, "only count takes *");
+    case Expr::Kind::kLiteral:
+      return Expression::literal(expr.value);
+    case Expr::Kind::kParameter:
+      return parameter(expr);
+    case Expr::Kind::kVariable:
+      return variable(expr);
+    case Expr::Kind::kProperty:
+      return property(bind(expr.args[0]), expr.name, expr.span);
     case Expr::Kind::kList:
-    case Expr::Kind::kMap: return collection(expr);
-    case Expr::Kind::kEntry: return with_args(Kind::kEntry, expr);
-    case Expr::Kind::kSpread: return with_args(Kind::kSpread, expr);
-    case Expr::Kind::kBinary: return binary(expr);
-    case Expr::Kind::kCall: return call(expr, nullptr);
-    case Expr::Kind::kWithAttributes: return call(expr.args[0], &expr.args[1]);
+    case Expr::Kind::kMap:
+      return collection(expr);
+    case Expr::Kind::kEntry:
+      return with_args(Kind::kEntry, expr);
+    case Expr::Kind::kSpread:
+      return with_args(Kind::kSpread, expr);
+    case Expr::Kind::kBinary:
+      return binary(expr);
+    case Expr::Kind::kCall:
+      return call(expr, nullptr);
+    case Expr::Kind::kWithAttributes:
+      return call(expr.args[0], &expr.args[1]);
     case Expr::Kind::kComprehension:
     case Expr::Kind::kQuantifier:
-    case Expr::Kind::kReduce: return iteration(expr);
-    case Expr::Kind::kSubquery: return subquery(expr);
+    case Expr::Kind::kReduce:
+      return iteration(expr);
+    case Expr::Kind::kSubquery:
+      return subquery(expr);
     case Expr::Kind::kIndex:
       result = with_args(Kind::kIndex, expr);
       result.type.type = result.args[0].type.element;
@@ -97,7 +119,9 @@ Expression Binder::bind_node(const Expr& expr) {
       result.type = {.type = ValueType::kList, .element = result.args[0].type.element};
       break;
     case Expr::Kind::kUnary:
-      result = {.kind = Kind::kUnary, .op = expr.op, .args = {expr.op == Operator::kNot ? condition(expr.args[0]) : bind(expr.args[0])}};
+      result = {.kind = Kind::kUnary,
+                .op = expr.op,
+                .args = {expr.op == Operator::kNot ? condition(expr.args[0]) : bind(expr.args[0])}};
       result.type.type = expr.op >= Operator::kNot ? ValueType::kBool : ValueType::kNumber;
       break;
     case Expr::Kind::kLogic:
@@ -120,7 +144,8 @@ Expression Binder::bind_node(const Expr& expr) {
 Expression Binder::variable(const Expr& expr) {
   if (const Variable* found = find(expr.name)) return Expression::of_slot(found->slot, found->type);
   if (projecting_.incoming != nullptr && std::ranges::contains(*projecting_.incoming, expr.name, &Variable::name)) {
-    fail_bind(expr.span, concat(in_quotes(expr.name), " has no single value after DISTINCT or an aggregate"), "return it too, or put it inside an aggregate");
+    fail_bind(expr.span, concat(in_quotes(expr.name), " has no single value after DISTINCT or an aggregate"),
+              "return it too, or put it inside an aggregate");
   }
   std::vector<std::string> names;
   for (const Variable& known : scope_) names.push_back(known.name);
@@ -137,14 +162,20 @@ Expression Binder::parameter(const Expr& expr) {
   std::vector<std::string> names;
   for (const auto& [name, value] : environment_.parameters.entries) names.push_back(name);
   const std::string hint = suggest(expr.name, names);
-  fail_bind(expr.span, concat("the parameter $", expr.name, " has no value"), hint.empty() ? concat("give it with --param ", expr.name, "=VALUE") : hint);
+  fail_bind(expr.span, concat("the parameter $", expr.name, " has no value"),
+            hint.empty() ? concat("give it with --param ", expr.name, "=VALUE") : hint);
 }
 
 Expression Binder::property(Expression subject, const std::string& name, const SourceSpan& span) {
   check_property(subject.type, name, span);
   const PropertyInfo& info = property_named(name);
   StaticType type = type_of_property(subject.type, info);
-  return {.kind = Kind::kProperty, .property = info.id, .args = {std::move(subject)}, .name = name, .type = std::move(type), .span = span};
+  return {.kind = Kind::kProperty,
+          .property = info.id,
+          .args = {std::move(subject)},
+          .name = name,
+          .type = std::move(type),
+          .span = span};
 }
 
 void Binder::check_property(const StaticType& type, const std::string& name, const SourceSpan& span) const {
@@ -159,13 +190,20 @@ void Binder::check_property(const StaticType& type, const std::string& name, con
     check_attribute(type.ops, name, span, std::move(names));
     return;
   }
-  const std::string_view what = holders == holder::kModel ? "a Model" : holders == holder::kGraph ? "a Graph" : type_name(type.type);
+  const std::string_view what = holders == holder::kModel   ? "a Model"
+                                : holders == holder::kGraph ? "a Graph"
+                                                            : type_name(type.type);
   std::string hint = suggest(name, names);
-  if (type.type == ValueType::kTensor && (hint.empty() || property_named(name).holders != 0)) hint = concat("for its operator's, write .producer.", name);
-  fail_bind(span, concat(type.type == ValueType::kVertex && (holders & holder::kPort) != 0 ? "this vertex" : what, " has no property ", in_quotes(name)), hint);
+  if (type.type == ValueType::kTensor && (hint.empty() || property_named(name).holders != 0))
+    hint = concat("for its operator's, write .producer.", name);
+  fail_bind(span,
+            concat(type.type == ValueType::kVertex && (holders & holder::kPort) != 0 ? "this vertex" : what,
+                   " has no property ", in_quotes(name)),
+            hint);
 }
 
-void Binder::check_attribute(std::span<const OpId> ops, const std::string& name, const SourceSpan& span, std::vector<std::string> others) const {
+void Binder::check_attribute(std::span<const OpId> ops, const std::string& name, const SourceSpan& span,
+                             std::vector<std::string> others) const {
   if (ops.empty()) return;
   std::vector<std::string> attributes;
   std::vector<std::string> op_names;
@@ -177,7 +215,9 @@ void Binder::check_attribute(std::span<const OpId> ops, const std::string& name,
   }
   const bool reads = !others.empty();
   others.append_range(attributes);
-  std::string hint = reads && (property_named(name).holders & holder::kTensor) != 0 ? concat("for its output's, write .outputs[0].", name) : suggest(name, others);
+  std::string hint = reads && (property_named(name).holders & holder::kTensor) != 0
+                         ? concat("for its output's, write .outputs[0].", name)
+                         : suggest(name, others);
   if (hint.empty() && !attributes.empty()) hint = concat("it has ", join(attributes, ", "));
   fail_bind(span, concat(join(op_names, "|"), " has no attribute ", in_quotes(name)), hint);
 }
@@ -186,7 +226,8 @@ Expression Binder::collection(const Expr& expr) {
   const bool list = expr.kind == Expr::Kind::kList;
   Expression result = with_args(list ? Kind::kList : Kind::kMap, expr);
   result.type.type = list ? ValueType::kList : ValueType::kMap;
-  if (!list || !std::ranges::all_of(result.args, [](const Expression& item) { return item.kind == Kind::kLiteral; })) return result;
+  if (!list || !std::ranges::all_of(result.args, [](const Expression& item) { return item.kind == Kind::kLiteral; }))
+    return result;
   List items;
   for (const Expression& item : result.args) items.push_back(item.value);
   return Expression::literal(Value::list(std::move(items)));
@@ -211,8 +252,12 @@ Expression Binder::binary(const Expr& expr) {
 
 Expression Binder::iteration(const Expr& expr) {
   const bool reduces = expr.kind == Expr::Kind::kReduce;
-  Expression result{.kind = reduces ? Kind::kReduce : expr.kind == Expr::Kind::kQuantifier ? Kind::kQuantifier : Kind::kComprehension,
-                    .op = expr.op, .slot = new_slot(), .args = {bind(expr.args[0])}};
+  Expression result{.kind = reduces                                ? Kind::kReduce
+                            : expr.kind == Expr::Kind::kQuantifier ? Kind::kQuantifier
+                                                                   : Kind::kComprehension,
+                    .op = expr.op,
+                    .slot = new_slot(),
+                    .args = {bind(expr.args[0])}};
   if (reduces) result.args.push_back(bind(expr.args[1]));
   const Setting<Scope> scope(scope_, scope_);
   const Setting<std::vector<Aggregation>*> aggregations(projecting_.aggregations, nullptr);
@@ -225,7 +270,8 @@ Expression Binder::iteration(const Expr& expr) {
   result.args.push_back(expr.args[1].absent() ? Expression::literal(Value::boolean(true)) : condition(expr.args[1]));
   result.type.type = ValueType::kBool;
   if (result.kind == Kind::kQuantifier) return result;
-  result.args.push_back(expr.args[2].absent() ? Expression::of_slot(result.slot, scope_.back().type) : bind(expr.args[2]));
+  result.args.push_back(expr.args[2].absent() ? Expression::of_slot(result.slot, scope_.back().type)
+                                              : bind(expr.args[2]));
   result.type = {.type = ValueType::kList, .element = result.args[2].type.type};
   return result;
 }
@@ -236,11 +282,22 @@ Label Binder::label(const syntax::Label& label, bool in_call) {
   if (label.kind == Written::kName) {
     const auto role = label.domain.empty() ? role::labelled(label.name) : std::nullopt;
     if (role && (!in_call || role == role::kOp)) return {.kind = Label::Kind::kRole, .roles = *role};
+    const auto defined =
+        label.domain.empty() ? environment_.definitions.find(label.name) : environment_.definitions.end();
+    if (defined != environment_.definitions.end() && defined->second->label.kind != Written::kAbsent) {
+      enter(*defined->second, 0, label.span);
+      Label result = this->label(defined->second->label);
+      expanding_.pop_back();
+      return result;
+    }
     labels_.push_back({op_id(label.domain, label.name), label.span});
     return {.kind = Label::Kind::kOp, .op = labels_.back().op};
   }
-  Label result{.kind = label.kind == Written::kNot ? Label::Kind::kNot : label.kind == Written::kOr ? Label::Kind::kOr : Label::Kind::kAnd};
-  for (const syntax::Label& part : label.parts) result.parts.push_back(this->label(part, in_call && label.kind == Written::kOr));
+  Label result{.kind = label.kind == Written::kNot  ? Label::Kind::kNot
+                       : label.kind == Written::kOr ? Label::Kind::kOr
+                                                    : Label::Kind::kAnd};
+  for (const syntax::Label& part : label.parts)
+    result.parts.push_back(this->label(part, in_call && label.kind == Written::kOr));
   return result;
 }
 

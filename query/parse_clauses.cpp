@@ -43,7 +43,8 @@ Command Parser::command() {
     }
   } else {
     heading(result.header);
-    if (result.header.kind != Statement::Kind::kCheck && result.header.mode == Statement::Mode::kRun && accept("REPEAT")) {
+    if (result.header.kind != Statement::Kind::kCheck && result.header.mode == Statement::Mode::kRun &&
+        accept("REPEAT")) {
       result.kind = Command::Kind::kRepeat;
       expect("{");
       result.body = commands();
@@ -75,11 +76,17 @@ void Parser::heading(Statement& header) {
 
 syntax::Definition Parser::definition() {
   syntax::Definition result{.name = name("the definition's name")};
+  if (accept("AS")) {
+    if (!accept(":")) fail_expected("':' and a label", "a pattern is defined with parameters: DEFINE name(x) AS ...");
+    result.label = label(true);
+    return result;
+  }
   expect("(");
   separated_until(")", [&] { result.parameters.push_back(name("a parameter")); });
   expect("AS");
   result.pattern = pattern();
-  if (result.pattern.every || result.pattern.closed) fail(result.pattern.span, "EVERY and CLOSED belong to the MATCH that uses a definition");
+  if (result.pattern.every || result.pattern.closed)
+    fail(result.pattern.span, "EVERY and CLOSED belong to the MATCH that uses a definition");
   if (accept("YIELD")) separated([&] { result.yields.push_back(name("a variable")); });
   return result;
 }
@@ -89,13 +96,15 @@ syntax::Query Parser::query() {
   while (true) {
     std::vector<Clause>& clauses = result.branches.emplace_back();
     while (clause(clauses) && clauses.back().kind != Clause::Kind::kReturn) {
-      if (clauses.size() > limits::kClauses) fail(here(), concat("a statement has more than ", limits::kClauses, " clauses"));
+      if (clauses.size() > limits::kClauses)
+        fail(here(), concat("a statement has more than ", limits::kClauses, " clauses"));
     }
     if (clauses.empty()) fail_expected("a statement", is_name() ? suggest(peek().text, vocabulary().keywords) : "");
     const SourceSpan first = here();
     if (!accept("UNION")) return result;
     const bool distinct = !accept("ALL");
-    if (result.branches.size() > 1 && distinct != result.distinct) fail(since(first), "UNION and UNION ALL cannot be mixed");
+    if (result.branches.size() > 1 && distinct != result.distinct)
+      fail(since(first), "UNION and UNION ALL cannot be mixed");
     result.distinct = distinct;
   }
 }
@@ -170,7 +179,10 @@ Clause Parser::edit(std::string_view keyword) {
     if (result.kind == kSet) expect("=");
     result.args.push_back(expression());
   } else {
-    result.kind = keyword == "replace" ? kReplace : keyword == "remove" ? kRemove : keyword == "delete" ? kDelete : kWrap;
+    result.kind = keyword == "replace"  ? kReplace
+                  : keyword == "remove" ? kRemove
+                  : keyword == "delete" ? kDelete
+                                        : kWrap;
     result.args.push_back(expression());
     if (result.kind == kReplace) {
       expect("WITH");
@@ -190,7 +202,8 @@ void Parser::creation(Clause& clause) {
     syntax::Node made = node();
     const bool plain = made.label.kind == syntax::Label::Kind::kName && made.label.domain.empty();
     if (!plain || (made.label.name != "Input" && made.label.name != "Output") || made.properties.absent()) {
-      fail(made.span, "CREATE makes (:Input {name: ..., dtype: ..., shape: ...}) or (:Output {tensor: ...})", "an operator is made by a term: CREATE y = Relu(x)");
+      fail(made.span, "CREATE makes (:Input {name: ..., dtype: ..., shape: ...}) or (:Output {tensor: ...})",
+           "an operator is made by a term: CREATE y = Relu(x)");
     }
     clause.kind = made.label.name == "Input" ? kCreateInput : kCreateOutput;
     clause.names.push_back(std::move(made.variable));

@@ -37,24 +37,24 @@ struct Expr {
     kLiteral,
     kParameter,
     kVariable,
-    kProperty,       // args[0].name
-    kIndex,          // args[0][args[1]]
-    kSlice,          // args[0][args[1]..args[2]]
-    kList,           // Items and kSpreads.
-    kMap,            // kEntries and kSpreads. With `flag`, a projection: its subject comes first.
-    kEntry,          // name: args[0], or with `flag`, name?: args[0].
-    kSpread,         // ...args[0]
-    kUnary,  // op args[0]
-    kBinary,  // With `flag`, args[0] is a comparison that this one goes on from: `a < b < c`.
-    kLogic,          // AND, OR or XOR of all args.
-    kHasLabel,       // args[0]:label
-    kCall,           // domain.name(args), with `flag` for DISTINCT. `count(*)` has one kAbsent.
-    kWithAttributes, // The call args[0], and the map args[1].
-    kCase,           // The subject, pairs of WHEN and THEN, and ELSE. The first and last may be kAbsent.
-    kComprehension,  // [name IN args[0] WHERE args[1] | args[2]]
-    kQuantifier,     // op(name IN args[0] WHERE args[1])
-    kReduce,         // reduce(domain = args[1], name IN args[0] | args[2])
-    kSubquery,  // With `flag`, written as a bare pattern.
+    kProperty,        // args[0].name
+    kIndex,           // args[0][args[1]]
+    kSlice,           // args[0][args[1]..args[2]]
+    kList,            // Items and kSpreads.
+    kMap,             // kEntries and kSpreads. With `flag`, a projection: its subject comes first.
+    kEntry,           // name: args[0], or with `flag`, name?: args[0].
+    kSpread,          // ...args[0]
+    kUnary,           // op args[0]
+    kBinary,          // With `flag`, args[0] is a comparison that this one goes on from: `a < b < c`.
+    kLogic,           // AND, OR or XOR of all args.
+    kHasLabel,        // args[0]:label
+    kCall,            // domain.name(args), with `flag` for DISTINCT. `count(*)` has one kAbsent.
+    kWithAttributes,  // The call args[0], and the map args[1].
+    kCase,            // The subject, pairs of WHEN and THEN, and ELSE. The first and last may be kAbsent.
+    kComprehension,   // [name IN args[0] WHERE args[1] | args[2]]
+    kQuantifier,      // op(name IN args[0] WHERE args[1])
+    kReduce,          // reduce(domain = args[1], name IN args[0] | args[2])
+    kSubquery,        // With `flag`, written as a bare pattern.
   };
 
   [[nodiscard]] bool absent() const { return kind == Kind::kAbsent; }
@@ -153,13 +153,13 @@ struct Clause {
     kLetEach,  // CREATE [names] = args[0]
     kLetList,  // CREATE names[0][args[1]] = args[0]
     // From here on, they change the model.
-    kCreateInput,   // names[0], with the map args[0].
-    kCreateOutput,  // With the map args[0].
-    kReplace,       // args[0] WITH args[1]
-    kInsertAfter,   // args[1] AFTER args[0]
-    kInsertBetween, // args[1] BETWEEN args[0] AND args[2]
-    kSet,           // args[0] = args[1]
-    kSetEach,       // args[0] += args[1]
+    kCreateInput,    // names[0], with the map args[0].
+    kCreateOutput,   // With the map args[0].
+    kReplace,        // args[0] WITH args[1]
+    kInsertAfter,    // args[1] AFTER args[0]
+    kInsertBetween,  // args[1] BETWEEN args[0] AND args[2]
+    kSet,            // args[0] = args[1]
+    kSetEach,        // args[0] += args[1]
     kRemove,
     kDelete,
     kWrap,  // args[0] AS label
@@ -194,6 +194,7 @@ struct Definition {
   std::vector<Name> parameters;
   Pattern pattern;
   std::vector<Name> yields;
+  Label label;  // If present, the name stands for this label expression, and there is no pattern.
 };
 
 struct Command {
