@@ -89,6 +89,8 @@ struct AttributeColumn {
   std::vector<std::uint32_t> of_vertex;
 };
 
+struct DataFileStatus;
+
 // How a model from a catalog gets what it was opened without.
 class LazyColumns {
  public:
@@ -101,6 +103,8 @@ class LazyColumns {
   virtual AttributeColumn attributes(std::size_t vertices) = 0;
   // The catalog's copy of a small external tensor. Without one, fails unless the files are as they were indexed.
   virtual std::optional<Store> external_copy(std::string_view location, std::uint64_t offset, std::uint64_t size) = 0;
+  // As it was when the model was indexed.
+  virtual DataFileStatus data_file(std::string_view location) = 0;
 };
 
 // One model: from a file, from a catalog, or edited. It holds no protobuf objects and no large tensors. Columns are
@@ -125,6 +129,8 @@ class Model {
   // The size of the file that it came from.
   [[nodiscard]] std::uint64_t file_bytes() const { return file_bytes_; }
   void set_file_bytes(std::uint64_t bytes) { file_bytes_ = bytes; }
+  // For `tensor_stats`, so that several questions about a large tensor read it once.
+  [[nodiscard]] std::unordered_map<std::string, Value>& remembered_stats() const { return stats_; }
   // An estimate of the memory that it holds.
   [[nodiscard]] std::size_t footprint() const;
 
@@ -170,6 +176,7 @@ class Model {
   std::shared_ptr<LazyColumns> lazy_;
   mutable std::shared_ptr<const AttributeColumn> attributes_;
   mutable TypeCache types_;
+  mutable std::unordered_map<std::string, Value> stats_;
 
   std::shared_ptr<const Model> origin_;
   std::shared_ptr<std::deque<std::string>> arena_;

@@ -165,20 +165,46 @@ void StoredTensor::check_size(std::uint64_t found) const {
     fail(concat("holds ", found, " bytes, but its type and shape need ", canonical_size()));
 }
 
+std::uint64_t StoredTensor::external_size(const ExternalData& place) const {
+  // The length is trusted where the type is newer than this version, so that such a tensor can still be moved.
+  const std::uint64_t size = bits_of(dtype_) == 0 && place.length != 0 ? place.length : canonical_size();
+  if (place.length != 0 && place.length < size) check_size(place.length);
+  return size;
+}
+
+void StoredTensor::check_within(const ExternalData& place, std::uint64_t file_bytes) const {
+  if (place.offset > file_bytes || external_size(place) > file_bytes - place.offset)
+    fail(concat("lies past the end of the external data file ", in_quotes(place.location)));
+}
+
+void StoredTensor::validate(std::optional<std::uint64_t> file_bytes) const {
+  const auto is_large = [](std::string_view record) {
+    return ExternalData::of(record) || !wire::select(record, Payload::kField).empty();
+  };
+  if (sparse_) {
+    listed_values().validate(file_bytes);
+    if (!is_large(indices_)) std::ignore = sparse_positions();
+  } else if (const auto external = ExternalData::of(record_)) {
+    check_within(*external, file_bytes.value_or(UINT64_MAX));
+  } else if (dtype_ == DataType::kString) {
+    std::ignore = strings();
+  } else if (!is_large(record_)) {
+    scan([](std::string_view /*chunk*/) {});
+  } else if (const auto stored = range()) {
+    check_size(stored->size);
+  }
+}
+
 std::optional<StoredTensor::Range> StoredTensor::range() const {
   if (sparse_ || dtype_ == DataType::kString) return std::nullopt;
   if (const auto external = ExternalData::of(record_)) {
-    // The length is trusted where the type is newer than this version, so that such a tensor can still be moved.
-    const std::uint64_t size = bits_of(dtype_) == 0 && external->length != 0 ? external->length : canonical_size();
-    if (external->length != 0 && external->length < size) check_size(external->length);
+    const std::uint64_t size = external_size(*external);
     if (LazyColumns* catalog = model_->lazy_columns()) {
       if (auto copy = catalog->external_copy(external->location, external->offset, size))
         return Range{std::move(*copy), 0, size};
     }
     Store store = DataFile::locate(model_->path(), external->location).store();
-    if (external->offset > store.size() || size > store.size() - external->offset) {
-      fail(concat("lies past the end of the external data file ", in_quotes(external->location)));
-    }
+    check_within(*external, store.size());
     return Range{std::move(store), external->offset, size};
   }
   std::optional<Payload> raw;

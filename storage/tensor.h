@@ -11,6 +11,8 @@
 
 namespace onnxql {
 
+struct ExternalData;
+
 // A tensor whose elements the model holds, in any storage form. Making one reads no elements.
 // "Canonical bytes" are the layout of raw_data: little-endian, row-major, with sub-byte elements from the low bits up.
 // Reading fails with Error::Stage::kModel if the elements are missing or do not fit the shape.
@@ -23,6 +25,7 @@ class StoredTensor {
   // `record` must outlive the result.
   static StoredTensor of_record(const Model& model, std::string_view record, bool sparse = false);
 
+  [[nodiscard]] const Model& model() const { return *model_; }
   [[nodiscard]] DataType dtype() const { return dtype_; }
   [[nodiscard]] const std::vector<std::int64_t>& dims() const { return dims_; }
   [[nodiscard]] std::uint64_t elements() const;
@@ -39,6 +42,10 @@ class StoredTensor {
     std::uint64_t size;
   };
   [[nodiscard]] std::optional<Range> range() const;
+
+  // Fails as reading would if the elements do not fit the type and shape, but reads no large tensor. `file_bytes` is
+  // the size of an external tensor's file, if that is there.
+  void validate(std::optional<std::uint64_t> file_bytes) const;
 
   // The canonical bytes, in chunks of whole elements and bounded size. Not for strings.
   void scan(const std::function<void(std::string_view)>& each) const;
@@ -58,6 +65,8 @@ class StoredTensor {
   [[nodiscard]] std::vector<std::uint64_t> sparse_positions() const;
   void scan_sparse(const std::function<void(std::string_view)>& each) const;
   void check_size(std::uint64_t found) const;
+  [[nodiscard]] std::uint64_t external_size(const ExternalData& place) const;
+  void check_within(const ExternalData& place, std::uint64_t file_bytes) const;
   [[noreturn]] void fail(std::string_view problem) const;
 
   const Model* model_;

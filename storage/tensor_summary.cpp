@@ -11,6 +11,7 @@
 
 #include "base/compare.h"
 #include "base/small_float.h"
+#include "base/text.h"
 
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
 #define ONNXQL_VECTORIZED [[gnu::target_clones("avx2", "default")]]
@@ -205,9 +206,7 @@ Totals total(const StoredTensor& tensor) {
   return totals;
 }
 
-}  // namespace
-
-Value tensor_stats(const StoredTensor& tensor) {
+Value compute_stats(const StoredTensor& tensor) {
   const StoredTensor listed = tensor.sparse() ? tensor.listed_values() : tensor;
   Totals totals = total(listed);
   if (tensor.elements() > listed.elements()) {
@@ -228,6 +227,16 @@ Value tensor_stats(const StoredTensor& tensor) {
                                  {"zeros", count(totals.zeros)},
                                  {"nans", count(totals.nans)},
                                  {"infs", count(totals.infs)}}});
+}
+
+}  // namespace
+
+Value tensor_stats(const StoredTensor& tensor) {
+  const auto range = tensor.range();
+  if (!range) return compute_stats(tensor);
+  Value& stats = tensor.model().remembered_stats()[concat(range->store.stamp().modified_ns, ' ', tensor.record())];
+  if (stats.is_null()) stats = compute_stats(tensor);
+  return stats;
 }
 
 std::string tensor_digest(const StoredTensor& tensor) {

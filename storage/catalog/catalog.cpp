@@ -10,6 +10,7 @@
 #include "storage/catalog/columns.h"
 #include "storage/catalog/digest.h"
 #include "storage/catalog/format.h"
+#include "storage/soundness.h"
 
 namespace onnxql {
 namespace {
@@ -106,9 +107,8 @@ class Catalog::EntryColumns final : public LazyColumns {
     if (copy != copies_.end() && copy->second.size() >= size) return Store::of_memory(copy->second);
     // Comparing only the model and this file keeps a model with a file for each tensor linear.
     const auto is_as_indexed = [&](std::string_view wanted) {
-      const auto file = std::ranges::lower_bound(entry().files, wanted, {}, &TrackedFile::location);
-      return file == entry().files.end() || file->location != wanted ||
-             *file == TrackedFile::look_at(entry().path, file->location);
+      const TrackedFile* file = tracked(wanted);
+      return file == nullptr || *file == TrackedFile::look_at(entry().path, file->location);
     };
     if (is_as_indexed("") && is_as_indexed(location)) return std::nullopt;
     const State state = catalog_->check(entry_);
@@ -117,8 +117,18 @@ class Catalog::EntryColumns final : public LazyColumns {
                state == State::kGone ? " is gone" : " or its external data has changed since it was indexed");
   }
 
+  DataFileStatus data_file(std::string_view location) override {
+    const TrackedFile* file = location.empty() ? nullptr : tracked(location);
+    if (file == nullptr) return {DataFile::State::kEscaping};
+    return file->stamp ? DataFileStatus{DataFile::State::kPresent, file->stamp->size} : DataFileStatus();
+  }
+
  private:
   [[nodiscard]] const CatalogEntry& entry() const { return catalog_->entries_[entry_]; }
+  [[nodiscard]] const TrackedFile* tracked(std::string_view location) const {
+    const auto file = std::ranges::lower_bound(entry().files, location, {}, &TrackedFile::location);
+    return file == entry().files.end() || file->location != location ? nullptr : &*file;
+  }
 
   std::shared_ptr<Catalog> catalog_;
   std::size_t entry_;

@@ -10,7 +10,7 @@
 namespace onnxql {
 namespace {
 
-constexpr auto kCommitInterval = std::chrono::seconds(1);
+constexpr std::chrono::milliseconds kLongestCommitInterval{1000};
 constexpr std::size_t kMostRememberedFeatures = 500'000;
 
 template <class T>
@@ -87,7 +87,9 @@ void CatalogWriter::put(std::int64_t source, std::string_view path, const ModelD
       connection_.run("INSERT INTO occurrence VALUES(?, ?, ?)", model, counts[i].first, counts[i].second);
     }
   }
-  if (std::chrono::steady_clock::now() - kCommitInterval > begun_) commit();
+  if (std::chrono::steady_clock::now() - commit_interval_ < begun_) return;
+  commit();
+  commit_interval_ = std::min(2 * commit_interval_, kLongestCommitInterval);
 }
 
 void CatalogWriter::put_files(std::int64_t model, std::span<const TrackedFile> files) {

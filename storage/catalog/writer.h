@@ -40,6 +40,7 @@ class CatalogWriter {
   sql::Connection connection_;
   std::string release_;
   std::optional<std::chrono::steady_clock::time_point> begun_;
+  std::chrono::milliseconds commit_interval_{20};  // It grows, so that a short run keeps its work too.
   std::int64_t generation_ = 0;
   bool has_garbage_ = false;
   std::unordered_map<Feature, std::int64_t, FeatureHash> feature_ids_;
