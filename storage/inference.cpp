@@ -471,6 +471,8 @@ std::string_view fault_in(const Model& model, const Facts& facts) {
   return Inference(model).table().faults[facts.fault];
 }
 
+TypeTable& type_table(const Model& model) { return Inference(model).table(); }
+
 const Type& type_in(const Model& model, const Facts& facts) { return Inference(model).table().types[facts.type]; }
 
 bool declaration_is_stale(const Model& model, std::uint32_t id) {

@@ -13,6 +13,7 @@ namespace onnxql {
 [[nodiscard]] Facts facts_of(const Model& model, const Type& type);
 // One for each output.
 [[nodiscard]] std::vector<Facts> facts_of(const Model& model, const OperatorCall& call);
+[[nodiscard]] TypeTable& type_table(const Model& model);
 [[nodiscard]] const Type& type_in(const Model& model, const Facts& facts);
 [[nodiscard]] std::string_view fault_in(const Model& model, const Facts& facts);
 

@@ -39,6 +39,7 @@ struct OperatorOutcome {
 };
 
 class ProtoCache;
+class SymbolicTypes;
 
 // The types of a model and its snapshots, and the outcomes of inference so far. Models repeat their layers, so most
 // operators are answered from here without ONNX.
@@ -62,6 +63,7 @@ class TypeTable {
   Interned<FaultId, std::string> faults;
   StringMap<OperatorOutcome> outcomes;
   std::shared_ptr<ProtoCache> protos;
+  std::shared_ptr<SymbolicTypes> symbolic;
 
  private:
   StringMap<TypeId> spellings_;

@@ -1,0 +1,64 @@
+#include "storage/symbolic/symbolic.h"
+
+#include <gtest/gtest.h>
+
+#include "tests/test_models.h"
+
+namespace onnxql {
+namespace {
+
+TensorId named(const Model& model, std::string_view name) {
+  std::uint32_t id = 0;
+  while (model.name(TensorId{id}) != name) ++id;
+  return TensorId{id};
+}
+
+std::string text_of(const Shape* shape) { return shape == nullptr ? "null" : Type::tensor(DataType::kFloat, *shape).text().substr(5); }
+std::string dims(const Model& model, std::string_view name) { return text_of(symbolic_shape(model, named(model, name))); }
+std::string value(const Model& model, std::string_view name) { return text_of(symbolic_value(model, named(model, name))); }
+
+TEST(Symbolic, CancelsSymbolsInAReshape) {
+  const Model model = model_from_text(R"(g (float[B,S,8] x) => (float[?,?,?,?] y)
+    <int64[2] rows = {-1, 8}, int64[3] heads = {-1, 2, 4}> {
+    flat = Reshape(x, rows) b = Shape<end=1>(x) target = Concat<axis=0>(b, heads) y = Reshape(flat, target) })");
+  EXPECT_EQ(dims(model, "flat"), "[B*S,8]");
+  EXPECT_EQ(value(model, "target"), "[B,-1,2,4]");
+  EXPECT_EQ(dims(model, "y"), "[B,S,2,4]");
+  EXPECT_EQ(depth_of(model, named(model, "y")), 3);
+}
+
+TEST(Symbolic, TakesNoDeclaredNameOrSizeOnTrust) {
+  const Model model = model_from_text(R"(g (float[N] a, float[N] b) => (float[N] y) <float[1] r> {
+    r = Relu(a) y = Concat<axis=0>(r, a) })");
+  EXPECT_NE(dims(model, "a"), dims(model, "b"));
+  EXPECT_EQ(dims(model, "r"), dims(model, "a"));
+  EXPECT_EQ(dims(model, "y"), "[2*N]");
+}
+
+TEST(Symbolic, KeepsOneSymbolUnderRepeatedBroadcasting) {
+  const Model model = model_from_text("g (float[N] a, float[M] b) => (float[?] z) { y = Add(a, b) w = Mul(b, y) z = Add(w, a) }");
+  EXPECT_NE(dims(model, "y"), dims(model, "a"));
+  EXPECT_EQ(dims(model, "z"), dims(model, "y"));
+}
+
+TEST(Symbolic, TellsApartWhatDependsOnTheData) {
+  const Model model = model_from_text(R"(g (float[4] a, float[4] b, int64[1] n) => (float[?] y) <int64[1] rest = {-1}> {
+    p = NonZero(a) q = NonZero(b) y = Reshape(a, n) maybe = Equal(n, rest) s = Shape<start=1>(p) never = Equal(s, rest) })");
+  EXPECT_NE(dims(model, "p"), dims(model, "q"));
+  EXPECT_NE(dims(model, "y"), value(model, "n"));
+  EXPECT_NE(value(model, "maybe"), "[0]");
+  EXPECT_EQ(value(model, "never"), "[0]");
+}
+
+TEST(Symbolic, FollowsConvolutionsAndSlices) {
+  const Model model = model_from_text(R"(g (float[1,1,H] x, float[1,1,3] w) => (float[?,?,?] y)
+    <int64[1] zero = {0}, int64[1] five = {5}, int64[1] axis = {2}> {
+    same = Conv<pads=[1,1]>(x, w) less = Conv(x, w) h = Shape<start=2>(x)
+    y = Slice(same, zero, h, axis) some = Slice(same, zero, five, axis) })");
+  EXPECT_EQ(dims(model, "y"), "[1,1,H]");
+  EXPECT_NE(dims(model, "less"), "[1,1,H]");
+  EXPECT_NE(dims(model, "some"), "[1,1,5]");
+}
+
+}  // namespace
+}  // namespace onnxql
