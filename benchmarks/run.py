@@ -14,6 +14,7 @@ import workload_engine
 import workload_match
 import workload_query
 import workload_rewrite
+import workload_simplify
 from bench import HERE, Bench, inflate_zoo, install_peers
 from measure import BenchmarkError, warm
 
@@ -22,6 +23,7 @@ WORKLOADS: dict[str, tuple[str, Callable[[Bench], None]]] = {
     "2": ("2. Matching in memory", workload_match.measure),
     "3": ("3. A bulk rewrite", workload_rewrite.measure),
     "4": ("4. A catalog of 10,000 models", workload_catalog.measure),
+    "5": ("5. Simplifying", workload_simplify.measure),
     "scaling": ("Scaling", workload_engine.scaling),
     "edits": ("Edits", workload_engine.edits),
 }

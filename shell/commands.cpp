@@ -8,6 +8,7 @@ std::vector<std::unique_ptr<Command>> all_commands() {
   commands.push_back(rewrite_command());
   commands.push_back(index_command());
   commands.push_back(audit_command());
+  commands.push_back(scripts_command());
   return commands;
 }
 

@@ -14,5 +14,6 @@ namespace onnxql::shell {
 [[nodiscard]] std::unique_ptr<Command> rewrite_command();
 [[nodiscard]] std::unique_ptr<Command> index_command();
 [[nodiscard]] std::unique_ptr<Command> audit_command();
+[[nodiscard]] std::unique_ptr<Command> scripts_command();
 
 }  // namespace onnxql::shell
