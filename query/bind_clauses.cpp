@@ -227,7 +227,13 @@ Expression Binder::subquery(const Expr& expr) {
   std::vector<std::string> columns;
   inner->plan = plan(*expr.query, false, columns);
   if (expr.op == Operator::kCollect && columns.size() != 1) fail_bind(expr.span, "COLLECT needs a RETURN of one column");
-  inner->reads = finish_plan(inner->plan, new_slot());
+  Plan unanchored = inner->plan;
+  for (std::vector<Step>& steps : unanchored.branches) {
+    for (Step& step : steps) step.anchors.clear();
+  }
+  const Slot spare = new_slot();
+  inner->correlated = !finish_plan(unanchored, spare).empty();
+  inner->reads = finish_plan(inner->plan, spare);
   const ValueType type = expr.op == Operator::kExists ? ValueType::kBool : expr.op == Operator::kCount ? ValueType::kNumber : ValueType::kList;
   return {.kind = Expression::Kind::kSubquery, .op = expr.op, .subquery = inner, .type = {.type = type}};
 }

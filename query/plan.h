@@ -100,6 +100,7 @@ struct Subquery {
   std::uint32_t number = 0;
   bool in_model = false;    // Otherwise it ranges over all models.
   std::vector<Slot> reads;  // Of the query around it.
+  bool correlated = true;  // Otherwise it reads only which model the row is of.
 };
 
 // Works out what each step needs, and uses that to save work. Returns what the plan reads from outside.

@@ -12,6 +12,7 @@ namespace onnxql {
 struct Label {
   enum class Kind : std::uint8_t { kAnd, kOr, kNot, kOp, kRole };
 
+  bool operator==(const Label&) const = default;
   [[nodiscard]] bool holds(OpId vertex_op, Roles vertex_roles) const;
   [[nodiscard]] std::string text() const;
 

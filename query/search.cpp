@@ -1,0 +1,91 @@
+#include "query/search.h"
+
+#include <algorithm>
+
+#include "query/program_builder.h"
+
+namespace onnxql {
+namespace {
+
+using Start = ProgramBuilder::Start;
+using Style = ProgramBuilder::Style;
+
+// Planning takes time for each start and each place.
+constexpr std::size_t kPlanningBudget = 2000;
+
+void find_identity(Search& search, const PatternFacts& facts) {
+  const Pattern& pattern = search.pattern;
+  for (std::size_t i = 0; i < pattern.terms.size(); ++i) {
+    if (!facts.is_root(i)) continue;
+    const PatternTerm* root = search.roots.emplace_back(&pattern.terms[i].term);
+    while (is_alias(*root)) root = root->operands.data();
+    search.has_optional_roots |= root->when_taken != kNoRegister && !pattern.every;
+  }
+  for (const PatternNode& node : pattern.nodes) search.identity.push_back(node.vertex);
+  for (const PatternArrow& arrow : pattern.arrows) {
+    if (!arrow.repeats) search.identity.insert(search.identity.end(), {arrow.edge + 1, arrow.edge + 2});
+    if (arrow.lists_edges) search.identity_lists.push_back(arrow.edge);
+  }
+  if (!pattern.every) return;
+  search.identity.append_range(pattern.places);
+  for (const PatternVariable& variable : pattern.variables) {
+    if (variable.kind <= PatternVariable::Kind::kTensor) search.identity.push_back(variable.reg);
+    if (variable.kind == PatternVariable::Kind::kTensors) search.identity_lists.push_back(variable.reg);
+  }
+}
+
+// Places that only arrows of no length join, one after the other, may be one operator.
+void find_coinciding(Search& search) {
+  const Pattern& pattern = search.pattern;
+  std::vector<Register> run;
+  for (const PatternArrow& arrow : pattern.arrows) {
+    if (!arrow.repeats || arrow.least > 0) continue;
+    const Register left = pattern.nodes[arrow.left].vertex;
+    const Register right = pattern.nodes[arrow.right].vertex;
+    if (run.empty() || run.back() != left) run = {left};
+    for (const Register earlier : run) search.may_coincide.emplace_back(std::minmax(earlier, right));
+    run.push_back(right);
+  }
+}
+
+std::vector<Start> starts_of(const Pattern& pattern, const PatternFacts& facts) {
+  if (std::ranges::any_of(pattern.variables, &PatternVariable::given)) return {{}};
+  std::vector<Start> starts;
+  const std::size_t most = 1 + (kPlanningBudget / (pattern.register_count + 1));
+  for (std::size_t i = 0; i < pattern.terms.size() && starts.size() < most; ++i) {
+    const TopTerm& top = pattern.terms[i];
+    const auto is_twin = [&](const Start& start) { return facts.interchangeable(start.term->term, top.term); };
+    if (facts.is_root(i) && top.guard == kNoRegister && std::ranges::none_of(starts, is_twin)) starts.push_back({.term = &top});
+  }
+  for (const bool labelled : {true, false}) {
+    for (const PatternNode& node : pattern.nodes) {
+      const bool fits = labelled ? node.test.label() != Label() : starts.empty();
+      if (fits && node.guard == kNoRegister && starts.size() < most) starts.push_back({.node = &node});
+    }
+  }
+  if (starts.empty()) starts.emplace_back();
+  return starts;
+}
+
+}  // namespace
+
+void plan_search(Search& search, bool for_why) {
+  const PatternFacts facts(search.pattern);
+  search.graph = search.pattern.register_count;
+  search.fault = search.graph + 1;
+  find_identity(search, facts);
+  find_coinciding(search);
+  if (for_why) {
+    search.programs.push_back(ProgramBuilder(search, facts, Style::kWhy).build({}));
+    return;
+  }
+  search.needs = prefilter_of(search.pattern);
+  const bool has_order = search.pattern.terms.size() > 1 && !search.pattern.every;
+  if (has_order) search.in_order = ProgramBuilder(search, facts, Style::kWritten).build({});
+  for (const Start& start : starts_of(search.pattern, facts)) {
+    Program& program = search.programs.emplace_back(ProgramBuilder(search, facts, Style::kFast).build(start));
+    program.reordered = has_order && program.term_order != search.in_order.term_order;
+  }
+}
+
+}  // namespace onnxql
