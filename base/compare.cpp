@@ -47,6 +47,13 @@ bool names(const Value& code, const Value& name) {
          name_of(data_type_coded(code.as_int())) == name.as_string();
 }
 
+bool is_piece(const Value& value) { return value.is_handle() || has_role(value, Map::Role::kDefinition); }
+
+// Two pieces of a model may look alike, and are still two.
+bool both_describe(const Value& a, const Value& b) {
+  return has_role(a, Map::Role::kDescription) && has_role(b, Map::Role::kDescription);
+}
+
 // Folds the results of comparing the parts of two values: one false decides, and a null leaves it open.
 class Conjunction {
  public:
@@ -60,23 +67,23 @@ class Conjunction {
   std::optional<bool> result_ = true;
 };
 
-std::optional<bool> lists_equal(const List& a, const List& b) {
+std::optional<bool> lists_equal(const List& a, const List& b, TensorResolver* tensors) {
   if (a.size() != b.size()) return false;
   const NestingGuard guard;
   Conjunction all;
   for (std::size_t i = 0; i < a.size(); ++i) {
-    if (!all.add(equals(a[i], b[i]))) break;
+    if (!all.add(equals(a[i], b[i], tensors))) break;
   }
   return all.result();
 }
 
-std::optional<bool> maps_equal(const Map& a, const Map& b) {
+std::optional<bool> maps_equal(const Map& a, const Map& b, TensorResolver* tensors) {
   if (a.entries.size() != b.entries.size()) return false;
   const NestingGuard guard;
   Conjunction all;
   for (const auto& [key, value] : a.entries) {
     const Value* other = b.find(key);
-    if (!all.add(other == nullptr ? false : equals(value, *other))) break;
+    if (!all.add(other == nullptr ? false : equals(value, *other, tensors))) break;
   }
   return all.result();
 }
@@ -142,18 +149,21 @@ NestingGuard::NestingGuard() {
 
 NestingGuard::~NestingGuard() { --nesting; }
 
-std::optional<bool> equals(const Value& a, const Value& b) {
+std::optional<bool> equals(const Value& a, const Value& b, TensorResolver* tensors) {
   if (a.is_null() || b.is_null()) return std::nullopt;
   if (a.is_number() && b.is_number()) return std::is_eq(compare_numbers(a, b));
+  if (a.kind() != b.kind() && tensors != nullptr && is_piece(a) && is_piece(b)) {
+    return equals(tensors->tensor_for(a), tensors->tensor_for(b)) == true;
+  }
   if (a.kind() != b.kind()) return names(a, b) || names(b, a);
   switch (a.kind()) {
     case Kind::kString:
       return a.as_string() == b.as_string();
     case Kind::kList:
     case Kind::kPath:
-      return lists_equal(a.as_list(), b.as_list());
+      return lists_equal(a.as_list(), b.as_list(), tensors);
     case Kind::kMap:
-      return maps_equal(a.as_map(), b.as_map());
+      return both_describe(a, b) ? std::is_eq(order(a, b)) : maps_equal(a.as_map(), b.as_map(), tensors);
     default:
       return std::is_eq(order(a, b));
   }
@@ -196,6 +206,7 @@ std::weak_ordering order(const Value& a, const Value& b) {
     case Kind::kPath:
       return order_lists(a.as_list(), b.as_list());
     case Kind::kMap:
+      if (both_describe(a, b)) return order(a.as_map().subject, b.as_map().subject);
       return order_lists(sorted_entries(a.as_map()), sorted_entries(b.as_map()));
     case Kind::kOpaque:
       return std::compare_three_way()(&a.as_opaque(), &b.as_opaque());

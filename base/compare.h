@@ -8,8 +8,25 @@
 
 namespace onnxql {
 
-// Cypher's `=`; nothing where null leaves it open. Handles are equal only within their kind.
-[[nodiscard]] std::optional<bool> equals(const Value& a, const Value& b);
+// Knows which tensor a piece of a model stands for.
+class TensorResolver {
+ public:
+  TensorResolver() = default;
+  TensorResolver(const TensorResolver&) = delete;
+  TensorResolver& operator=(const TensorResolver&) = delete;
+  virtual ~TensorResolver() = default;
+
+  // Null if there is none.
+  virtual Value tensor_for(const Value& piece) = 0;
+};
+
+[[nodiscard]] inline bool has_role(const Value& value, Map::Role role) {
+  return value.is(Value::Kind::kMap) && value.as_map().role == role;
+}
+
+// Cypher's `=`; nothing where null leaves it open. With `tensors`, pieces of a model of different kinds are equal if
+// they stand for one tensor.
+[[nodiscard]] std::optional<bool> equals(const Value& a, const Value& b, TensorResolver* tensors = nullptr);
 // Cypher's `<` and its kin: nothing for null or for kinds that do not compare, unordered for NaN.
 [[nodiscard]] std::optional<std::partial_ordering> compare(const Value& a, const Value& b);
 // The total order of ORDER BY. Its ties are what DISTINCT and grouping take for the same.
@@ -18,6 +35,12 @@ namespace onnxql {
 [[nodiscard]] std::uint64_t hash_of(const Value& value);
 [[nodiscard]] std::uint64_t hash_of(std::span<const Value> values);
 [[nodiscard]] bool same_values(std::span<const Value> a, std::span<const Value> b);
+
+// For a KeySet of rows.
+struct ValueKeys {
+  static std::uint64_t hash(std::span<const Value> row) { return hash_of(row); }
+  static bool same(std::span<const Value> a, std::span<const Value> b) { return same_values(a, b); }
+};
 
 // "an integer", "a list": for messages.
 [[nodiscard]] std::string_view kind_name(const Value& value);

@@ -13,6 +13,7 @@ inline constexpr int kClauses = 1000;
 inline constexpr int kPatternPlaces = 4000;
 inline constexpr int kValueNesting = 1000;
 inline constexpr std::int64_t kListItems = 100'000'000;
+inline constexpr std::uint64_t kStringBytes = std::uint64_t{1} << 30U;
 
 inline constexpr int kBodyNesting = 32;
 inline constexpr int kCallNesting = 100;

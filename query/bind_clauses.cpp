@@ -227,6 +227,9 @@ Expression Binder::subquery(const Expr& expr) {
   std::vector<std::string> columns;
   inner->plan = plan(*expr.query, false, columns);
   if (expr.op == Operator::kCollect && columns.size() != 1) fail_bind(expr.span, "COLLECT needs a RETURN of one column");
+  for (std::vector<Step>& steps : inner->plan.branches) {
+    if (expr.op == Operator::kExists) steps.push_back({.kind = Step::Kind::kLimit, .count = 1});
+  }
   Plan unanchored = inner->plan;
   for (std::vector<Step>& steps : unanchored.branches) {
     for (Step& step : steps) step.anchors.clear();

@@ -55,6 +55,15 @@ struct PatternTerm {
   Register when_taken = kNoRegister;    // The guard of `Op?(...)`.
 };
 
+[[nodiscard]] inline bool may_be_null(const PatternTerm& term) {
+  return term.when_present != kNoRegister || term.kind == PatternTerm::Kind::kAbsent;
+}
+
+// A term that only gives its tensor a second name.
+[[nodiscard]] inline bool is_alias(const PatternTerm& term) {
+  return term.kind == PatternTerm::Kind::kEither && term.operands.size() == 1;
+}
+
 // A term that is no operand.
 struct TopTerm {
   PatternTerm term;

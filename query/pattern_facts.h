@@ -51,9 +51,4 @@ void for_each_own_register(const PatternTerm& term, const Each& each) {
   }
 }
 
-// A term that only gives its tensor a second name.
-[[nodiscard]] inline bool is_alias(const PatternTerm& term) {
-  return term.kind == PatternTerm::Kind::kEither && term.operands.size() == 1;
-}
-
 }  // namespace onnxql

@@ -12,7 +12,6 @@ namespace {
 using Code = Instruction::Code;
 using Kind = PatternTerm::Kind;
 
-bool may_be_null(const PatternTerm& term) { return term.when_present != kNoRegister || term.kind == Kind::kAbsent; }
 
 // Whether knowing this output's register tells which operator the call is.
 bool leads_to_call(const PatternTerm& call, const PatternTerm& output) {

@@ -105,6 +105,8 @@ class Topology {
   // The Boost.Graph that `uses` is answered from, as of the first call of either.
   [[nodiscard]] const Adjacency& adjacency() const;
 
+  [[nodiscard]] bool has_adjacency() const { return adjacency_ != nullptr; }
+
   // Edits. Each costs what it touches.
 
   void reserve(std::size_t vertices, std::size_t inputs);

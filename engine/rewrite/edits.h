@@ -38,6 +38,8 @@ struct Term {
   std::uint32_t outputs = 0;              // 0 where the script does not say.
   DataType dtype = DataType::kUndefined;
   const SourceSpan* span = nullptr;  // Lives as long as the statement.
+  std::string skipped;               // Why a row that uses this is skipped, if it is.
+  int height = 0;                    // Of the terms below it.
 };
 
 // What a Value of the kind kOpaque holds.
