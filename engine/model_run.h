@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/match/may_match.h"
 #include "engine/rewrite/edits.h"
 #include "query/statement.h"
 #include "storage/model.h"
@@ -16,8 +17,6 @@ void for_each_row(const Statement& statement, const Model& model, std::uint32_t 
                   const std::function<bool(std::span<const Value>)>& each);
 // What a rewriting statement asks for, in the order in which its rows were found. Changes nothing.
 [[nodiscard]] std::vector<RowEdits> collect_edits(const Statement& statement, const Model& model, std::uint32_t number);
-// Whether the model's op counts allow a match. It takes nanoseconds.
-[[nodiscard]] bool may_match(const Prefilter& needs, const Model& model);
 
 // Warnings of labels in the statement that neither a schema nor `known` knows, each with the nearest name.
 [[nodiscard]] std::vector<Error> unknown_labels(const Statement& statement, std::span<const OpId> known);

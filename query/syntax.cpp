@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "query/builtins.h"
 #include "query/lexer.h"
+#include "query/parser.h"
 
 namespace onnxql {
 namespace {
@@ -59,6 +60,17 @@ bool is_complete(std::string_view text) {
     ended = is_symbol(token, ";") ? !repeats || braces <= 0 : repeats && braces <= 0 && is_symbol(token, "}");
   }
   return ended;
+}
+
+bool changes_models(std::string_view text) {
+  const auto edits = [](const syntax::Command& command) {
+    return command.kind == syntax::Command::Kind::kRepeat || std::ranges::any_of(command.query.branches | std::views::join, &syntax::Clause::edits);
+  };
+  try {
+    return std::ranges::any_of(Parser(std::make_shared<const Script>(std::string(without_bom(text)))).script(), edits);
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 const Vocabulary& vocabulary() {

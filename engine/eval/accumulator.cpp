@@ -86,7 +86,7 @@ void Accumulator::merge(Builtin function, const Value& partial) {
   const List& parts = partial.as_list();
   count_ += parts[parts.size() - 2].as_int();
   include(function, parts.back());
-  items_.insert(items_.end(), parts.begin(), parts.end() - 2);
+  items_.append_range(items_of(partial));
   if (std::ssize(items_) > limits::kListItems) check_list_size(items_.size());
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "query/builtins.h"
 #include "onnxql/value.h"
 
@@ -16,6 +18,9 @@ class Accumulator {
   // All that it has seen, for `merge` elsewhere.
   [[nodiscard]] Value partial(Builtin function) &&;
   void merge(Builtin function, const Value& partial);
+  // Of a function that keeps its values.
+  [[nodiscard]] static std::span<const Value> items_of(const Value& partial) { return std::span(partial.as_list()).first(partial.as_list().size() - 2); }
+  [[nodiscard]] static const Value& fraction_of(const Value& partial) { return partial.as_list().back(); }
 
  private:
   void include(Builtin function, const Value& value);

@@ -32,7 +32,7 @@ bool is_plain(const Value& value) {
 
 Value description_of(const Model& model, const Value& handle) {
   const std::string_view kind = kind_of(model, handle);
-  const OpenModel open{&model, handle.model()};
+  const NumberedModel open{&model, handle.model()};
   Map map{.role = Map::Role::kDescription, .subject = handle};
   const auto add = [&](std::string_view key, const Value& of, Property property) { map.entries.emplace_back(key, property_of(open, of, property, "name")); };
   map.entries.reserve(8);

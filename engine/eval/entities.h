@@ -13,7 +13,7 @@
 namespace onnxql {
 
 // A model, and the number that its handles carry.
-struct OpenModel {
+struct NumberedModel {
   const Model* model = nullptr;
   std::uint32_t number = 0;
   std::shared_ptr<const Model> owner;  // Null if someone else keeps it.
@@ -46,7 +46,7 @@ struct OpenModel {
 }
 
 // `handle.name`, as the language defines it. `property` is what the name means.
-[[nodiscard]] Value property_of(const OpenModel& open, const Value& handle, Property property, std::string_view name);
+[[nodiscard]] Value property_of(const NumberedModel& open, const Value& handle, Property property, std::string_view name);
 [[nodiscard]] Value property_of(const Model& model, const Value& handle, std::string_view name);
 // One entry of `n.attrs`, without reading the others.
 [[nodiscard]] Value written_attribute(const Model& model, VertexId v, std::string_view name);

@@ -19,6 +19,8 @@ namespace {
 using Kind = Value::Kind;
 using Form = Expression::Kind;
 
+thread_local Evaluator* calling_evaluator = nullptr;
+
 Value value_of(std::optional<bool> truth) { return truth ? Value::boolean(*truth) : Value(); }
 
 std::optional<bool> truth_of(const Value& value) { return value.is_null() ? std::nullopt : std::optional(value.as_bool()); }
@@ -254,6 +256,8 @@ Value Evaluator::call(const Expression& expression) {
   if (expression.kind == Form::kHostFunction) {
     List args;
     for (const Expression& arg : expression.args) args.push_back(describe(evaluate(arg)));
+    const std::unique_ptr<Evaluator, void (*)(Evaluator*)> ends(this, [](Evaluator* /*self*/) { calling_evaluator = nullptr; });
+    calling_evaluator = this;
     return (*expression.host)(args);
   }
   if (expression.function == Builtin::kCoalesce) {
@@ -312,6 +316,8 @@ std::optional<bool> Evaluator::quantify(const Expression& expression, const List
   if (open) return std::nullopt;
   return expression.op == kSingle ? found : expression.op != kAny;
 }
+
+Evaluator* Evaluator::calling() { return calling_evaluator; }
 
 Value Evaluator::describe(const Value& value) {
   if (value.kind() < Kind::kList) return value;

@@ -30,11 +30,14 @@ class Evaluator : public TensorResolver {
   [[nodiscard]] bool holds(const Expression& condition) { return truth(condition) == true; }
 
   // The reference lasts until another model is asked for.
-  [[nodiscard]] const OpenModel& open(std::uint32_t number) { return home_ != nullptr && home_->number == number ? *home_ : open_other(number); }
+  [[nodiscard]] const NumberedModel& open(std::uint32_t number) { return home_ != nullptr && home_->number == number ? *home_ : open_other(number); }
   [[nodiscard]] const Model& model_of(const Value& handle) { return *open(handle.model()).model; }
   // The model that the row at hand is of, or null.
-  [[nodiscard]] const OpenModel* home() const { return home_; }
-  void set_home(const OpenModel* home) { home_ = home; }
+  [[nodiscard]] const NumberedModel* home() const { return home_; }
+  void set_home(const NumberedModel* home) { home_ = home; }
+
+  // The one that is calling a host function on this thread, or null.
+  [[nodiscard]] static Evaluator* calling();
 
   [[nodiscard]] Value describe(const Value& value);
   Value tensor_for(const Value& piece) override;
@@ -43,7 +46,7 @@ class Evaluator : public TensorResolver {
   [[nodiscard]] double random();
 
  protected:
-  virtual const OpenModel& open_other(std::uint32_t number) = 0;
+  virtual const NumberedModel& open_other(std::uint32_t number) = 0;
   virtual Value subquery(const Expression& expression) = 0;
 
  private:
@@ -68,7 +71,7 @@ class Evaluator : public TensorResolver {
   std::optional<bool> quantify(const Expression& expression, const List& items);
 
   std::vector<Value> frame_;
-  const OpenModel* home_ = nullptr;
+  const NumberedModel* home_ = nullptr;
   std::uint64_t random_ = 0;
   std::unordered_map<std::string, std::shared_ptr<const re2::RE2>> patterns_;
 };

@@ -32,7 +32,7 @@ Value written_value(const Model& model, VertexId v, const Attribute& attribute) 
 
 class Properties {
  public:
-  Properties(const OpenModel& open, Property property) : open_(open), model_(*open.model), topology_(model_.topology()), property_(property) {}
+  Properties(const NumberedModel& open, Property property) : open_(open), model_(*open.model), topology_(model_.topology()), property_(property) {}
 
   [[nodiscard]] Value of_vertex(VertexId v, std::string_view name) const {
     const Vertex& vertex = topology_[v];
@@ -234,7 +234,7 @@ class Properties {
     }
   }
 
-  const OpenModel& open_;
+  const NumberedModel& open_;
   const Model& model_;
   const Topology& topology_;
   Property property_;
@@ -242,7 +242,7 @@ class Properties {
 
 }  // namespace
 
-Value property_of(const OpenModel& open, const Value& handle, Property property, std::string_view name) {
+Value property_of(const NumberedModel& open, const Value& handle, Property property, std::string_view name) {
   const Properties properties(open, property);
   if (handle.is(Value::Kind::kVertex)) return properties.of_vertex(VertexId{handle.id()}, name);
   return handle.is(Value::Kind::kTensor) ? properties.of_tensor(TensorId{handle.id()}) : properties.of_edge(edge_of(handle));

@@ -30,7 +30,7 @@ bool Binding::has_claimed(VertexId v) const {
   return std::ranges::any_of(claims(), [&](const Claim& claim) { return claim.vertex == v && !claim.is_edge(); });
 }
 
-bool Binding::give(const PatternVariable& variable, const Value& value, const OpenModel& open) {
+bool Binding::give(const PatternVariable& variable, const Value& value, const NumberedModel& open) {
   const Topology& topology = open.model->topology();
   const auto check = [&](const Value& given, bool fits) {
     constexpr std::array kWanted{"a vertex", "a tensor", "an edge", "a list of tensors"};
@@ -59,12 +59,12 @@ bool Binding::give(const PatternVariable& variable, const Value& value, const Op
   return unify(variable.reg, index_of(tensor_of(topology, piece)));
 }
 
-Value Binding::tensor(std::uint32_t id, const OpenModel& open) const {
+Value Binding::tensor(std::uint32_t id, const NumberedModel& open) const {
   const bool absent = id >= kUnset || open.model->topology()[VertexId{id}].is(role::kOmitted);
   return absent ? Value() : tensor_value(open.number, TensorId{id});
 }
 
-Value Binding::value_of(const PatternVariable& variable, const OpenModel& open) const {
+Value Binding::value_of(const PatternVariable& variable, const NumberedModel& open) const {
   if (variable.kind == Kind::kDefinition) return definition(variable, open);
   if (!has(variable.reg)) return {};
   List items;
@@ -98,7 +98,7 @@ std::vector<VertexId> Binding::inner_vertices(const PatternArrow& arrow, const M
   return inner;
 }
 
-Value Binding::path(const PatternVariable& variable, const OpenModel& open) const {
+Value Binding::path(const PatternVariable& variable, const NumberedModel& open) const {
   VertexId at = vertex(variable.reg);
   List steps{vertex_value(open.number, at)};
   for (const std::uint32_t index : variable.arrows) {
@@ -112,7 +112,7 @@ Value Binding::path(const PatternVariable& variable, const OpenModel& open) cons
   return Value::path(std::move(steps));
 }
 
-Value Binding::definition(const PatternVariable& variable, const OpenModel& open) const {
+Value Binding::definition(const PatternVariable& variable, const NumberedModel& open) const {
   const auto use = std::ranges::find_if(variable.uses, [&](const PatternVariable::Use& each) { return each.guard == kNoRegister || has(each.guard); });
   if (use == variable.uses.end()) return {};
   std::vector<VertexId> operators;
@@ -130,7 +130,7 @@ Value Binding::definition(const PatternVariable& variable, const OpenModel& open
   return Value::map(std::move(map));
 }
 
-void Binding::add_vertices(const OpenModel& open, List& out) const {
+void Binding::add_vertices(const NumberedModel& open, List& out) const {
   for (const Claim& claim : claims()) {
     if (!claim.is_edge()) out.push_back(vertex_value(open.number, claim.vertex));
   }

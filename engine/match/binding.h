@@ -62,18 +62,18 @@ class Binding {
   }
 
   // Takes the value that an earlier clause gave the variable. False if it is of another model.
-  bool give(const PatternVariable& variable, const Value& value, const OpenModel& open);
-  [[nodiscard]] Value value_of(const PatternVariable& variable, const OpenModel& open) const;
+  bool give(const PatternVariable& variable, const Value& value, const NumberedModel& open);
+  [[nodiscard]] Value value_of(const PatternVariable& variable, const NumberedModel& open) const;
   // The vertices of a path between its ends.
   [[nodiscard]] std::vector<VertexId> inner_vertices(const PatternArrow& arrow, const Model& model) const;
   [[nodiscard]] std::vector<Edge> edges_of(const PatternArrow& arrow) const;
   // All that the pattern matched, named or not.
-  void add_vertices(const OpenModel& open, List& out) const;
+  void add_vertices(const NumberedModel& open, List& out) const;
 
  private:
-  [[nodiscard]] Value path(const PatternVariable& variable, const OpenModel& open) const;
-  [[nodiscard]] Value definition(const PatternVariable& variable, const OpenModel& open) const;
-  [[nodiscard]] Value tensor(std::uint32_t id, const OpenModel& open) const;
+  [[nodiscard]] Value path(const PatternVariable& variable, const NumberedModel& open) const;
+  [[nodiscard]] Value definition(const PatternVariable& variable, const NumberedModel& open) const;
+  [[nodiscard]] Value tensor(std::uint32_t id, const NumberedModel& open) const;
 
   const Pattern& pattern_;
   std::vector<std::uint32_t> registers_;

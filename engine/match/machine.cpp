@@ -26,7 +26,7 @@ Machine::Machine(const Search& search, const Program& program, Evaluator& evalua
   }
 }
 
-bool Machine::prepare(const OpenModel& open) {
+bool Machine::prepare(const NumberedModel& open) {
   if (serial_ != open.serial) {
     topology_ = &open.model->topology();
     serial_ = open.serial;

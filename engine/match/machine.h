@@ -41,7 +41,7 @@ class Machine {
   Machine(const Search& search, const Program& program, Evaluator& evaluator, Listener& listener, Settings settings);
 
   // Forgets the last search, and takes the variables that earlier clauses bound. False if nothing can match.
-  bool prepare(const OpenModel& open);
+  bool prepare(const NumberedModel& open);
   // Limits the search to the row with these roots, whose arrows are bound already.
   void replay(std::span<const VertexId> roots) { replayed_ = roots; }
   Flow run(std::uint32_t pc = 0);
@@ -108,7 +108,7 @@ class Machine {
   Binding binding_;
   std::vector<Memo> memos_;  // By instruction.
   std::vector<const PatternVariable*> given_;
-  const OpenModel* open_ = nullptr;
+  const NumberedModel* open_ = nullptr;
   const Topology* topology_ = nullptr;
   std::uint64_t serial_ = 0;
   std::uint64_t searches_ = 0;

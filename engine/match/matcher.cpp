@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/hash.h"
+#include "engine/match/may_match.h"
 #include "engine/match/routes.h"
 
 namespace onnxql {
@@ -44,7 +45,7 @@ Matcher::Matcher(const Search& search, Evaluator& evaluator, bool resident, bool
     : search_(search), evaluator_(evaluator), resident_(resident), reads_bindings_(reads_bindings || search.has_optional_roots),
       take_(std::move(take)), machines_(search.programs.size()) {}
 
-bool Matcher::run(const OpenModel& open) {
+bool Matcher::run(const NumberedModel& open) {
   open_ = &open;
   if (std::exchange(serial_, open.serial) != open.serial) {
     machine_ = nullptr;

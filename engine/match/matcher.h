@@ -9,8 +9,6 @@
 
 namespace onnxql {
 
-// Whether the model's op counts allow a match. It takes nanoseconds.
-[[nodiscard]] bool may_match(const Prefilter& needs, const Model& model);
 // The program that starts at the model's most selective place.
 [[nodiscard]] std::size_t best_program(const Search& search, const Topology& topology);
 
@@ -24,7 +22,7 @@ class Matcher final : Machine::Listener {
   Matcher(const Search& search, Evaluator& evaluator, bool resident, bool reads_bindings, Taker take);
 
   // Returns whether more rows are wanted.
-  bool run(const OpenModel& open);
+  bool run(const NumberedModel& open);
 
  private:
   struct Keys {
@@ -50,7 +48,7 @@ class Matcher final : Machine::Listener {
   Taker take_;
   std::vector<std::unique_ptr<Machine>> machines_;  // By program; made on first use.
   std::unique_ptr<Machine> in_order_;
-  const OpenModel* open_ = nullptr;
+  const NumberedModel* open_ = nullptr;
   Machine* machine_ = nullptr;  // Null if the model cannot match.
   std::uint64_t serial_ = 0;
   bool wanted_ = true;

@@ -12,7 +12,7 @@ namespace onnxql {
 // Says why an instruction of WHY's program failed, while the machine still holds what it failed on.
 class MissWording {
  public:
-  MissWording(const Search& search, Machine& machine, Evaluator& evaluator, const OpenModel& open)
+  MissWording(const Search& search, Machine& machine, Evaluator& evaluator, const NumberedModel& open)
       : search_(search), machine_(machine), binding_(machine.binding()), code_(machine.program().instructions), evaluator_(evaluator), model_(*open.model), topology_(model_.topology()) {}
 
   [[nodiscard]] VertexId first_root() const { return vertex_at(code_[0].to); }

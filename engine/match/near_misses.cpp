@@ -30,7 +30,7 @@ std::int64_t operators_in(const PatternTerm& term) {
 // Goes on past each miss, and keeps the attempt with the fewest.
 class Tracer final : public Machine::Listener {
  public:
-  Tracer(const Search& search, Evaluator& evaluator, const OpenModel& open, const std::function<bool(const NearMiss&)>& each)
+  Tracer(const Search& search, Evaluator& evaluator, const NumberedModel& open, const std::function<bool(const NearMiss&)>& each)
       : search_(search), evaluator_(evaluator), open_(open), code_(search.programs[0].instructions), each_(each) {}
 
   bool run() {
@@ -125,7 +125,7 @@ class Tracer final : public Machine::Listener {
 
   const Search& search_;
   Evaluator& evaluator_;
-  const OpenModel& open_;
+  const NumberedModel& open_;
   const std::vector<Instruction>& code_;
   const std::function<bool(const NearMiss&)>& each_;
   std::vector<Miss> misses_;
@@ -138,7 +138,7 @@ class Tracer final : public Machine::Listener {
 
 }  // namespace
 
-bool for_each_near_miss(const Search& search, Evaluator& evaluator, const OpenModel& open, const std::function<bool(const NearMiss&)>& each) {
+bool for_each_near_miss(const Search& search, Evaluator& evaluator, const NumberedModel& open, const std::function<bool(const NearMiss&)>& each) {
   return Tracer(search, evaluator, open, each).run();
 }
 

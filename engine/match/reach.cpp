@@ -45,7 +45,7 @@ void Reach::add_neighbours(VertexId v, std::uint32_t distance) {
   });
 }
 
-void Reach::start(const OpenModel& open, VertexId source) {
+void Reach::start(const NumberedModel& open, VertexId source) {
   model_ = open.model;
   if (source_ == source && number_ == open.number) return;
   forget();

@@ -15,7 +15,7 @@ class Reach {
  public:
   Reach(const PatternArrow& arrow, bool leftward, Evaluator& evaluator);
 
-  void start(const OpenModel& open, VertexId source);
+  void start(const NumberedModel& open, VertexId source);
   void forget() { source_ = VertexId::kNone; }
   // The ends in a fixed order, and then kNone. If the arrow `walks_paths`, some may turn out to have no path.
   [[nodiscard]] VertexId end(std::size_t index);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,12 +20,15 @@ namespace onnxql {
 
 [[nodiscard]] std::string_view version();
 
+class Cluster;
+
 struct Options {
   int threads = 0;                       // 0 for every core.
   std::chrono::milliseconds timeout{0};  // For each call; 0 for none.
   std::uint64_t memory_bytes = 0;        // The most that the process may hold; 0 for most of the machine's memory.
   const std::atomic<bool>* cancelled = nullptr;  // Set it, from any thread or a signal handler, to stop a call.
   bool keep_models = false;                      // Graphs stay in memory between calls. Weights never do.
+  Cluster* cluster = nullptr;  // If set, it does the work on each model: see cluster.h.
 };
 
 // Hears what a call produces, as it goes. Every method is called on the thread that made the call, and must not use
@@ -75,7 +79,11 @@ class Database {
   [[nodiscard]] Options& options();
   // These hold for every later script, as do a script's definitions.
   void set_parameter(std::string_view name, Value value);
+  void clear_parameters();
   void add_function(std::string_view name, Function function);
+
+  // Makes queries see this model alone; with nothing, all again.
+  void focus(std::optional<std::size_t> model);
 
   // Runs a script that changes no model. Nothing runs unless the whole script compiles.
   void query(const Script& script, Observer& observer);

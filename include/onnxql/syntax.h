@@ -20,6 +20,9 @@ struct Lexeme {
 // Whether the text holds no statement, or its last one is ended: by `;`, or by the brace that closes a REPEAT.
 [[nodiscard]] bool is_complete(std::string_view text);
 
+// Whether the text has a clause that changes a model. What it includes is not looked at.
+[[nodiscard]] bool changes_models(std::string_view text);
+
 struct Vocabulary {
   std::vector<std::string> keywords;
   std::vector<std::string> functions;
