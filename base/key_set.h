@@ -22,7 +22,9 @@ class KeySet {
     const std::size_t begin = number == 0 ? 0 : ends_[number - 1];
     return {items_.data() + begin, ends_[number] - begin};
   }
-  [[nodiscard]] bool contains(Key key) const { return !table_.empty() && table_[place_of(key, hash(key))].number != kFree; }
+  [[nodiscard]] bool contains(Key key) const {
+    return !table_.empty() && table_[place_of(key, hash(key))].number != kFree;
+  }
 
   // The key's number, and whether it is new.
   std::pair<std::uint32_t, bool> insert(Key key) {

@@ -46,14 +46,17 @@ class Collector final : public Observer {
 }  // namespace
 
 Database::State::State(Options options)
-    : options(options), compiler(std::make_unique<Compiler>(Environment{.schemas = onnx_schemas, .include = included_script, .evaluate = evaluate_constant})) {}
+    : options(options),
+      compiler(std::make_unique<Compiler>(
+          Environment{.schemas = onnx_schemas, .include = included_script, .evaluate = evaluate_constant})) {}
 
 Database::State::~State() = default;
 
 std::vector<Statement> Database::State::compile(const Script& script) const { return compiler->compile(script); }
 
 Watch Database::State::watch() const {
-  static const auto machine_bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
+  static const auto machine_bytes =
+      static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   Watch watch{.cancelled = options.cancelled, .memory_bytes = options.memory_bytes};
   if (watch.memory_bytes == 0) watch.memory_bytes = static_cast<std::uint64_t>(machine_bytes * kShareOfMemory);
   if (options.timeout.count() > 0) watch.deadline = std::chrono::steady_clock::now() + options.timeout;
@@ -63,11 +66,15 @@ Watch Database::State::watch() const {
 int Database::State::threads() const { return options.threads > 0 ? options.threads : available_cores(); }
 
 std::shared_ptr<const Model> Database::State::model_of(const Value& description) {
-  if (!has_role(description, Map::Role::kDescription)) fail_usage("expected a piece of a model, found ", kind_name(description));
+  if (!has_role(description, Map::Role::kDescription))
+    fail_usage("expected a piece of a model, found ", kind_name(description));
   const Value& handle = description.as_map().subject;
-  if (Evaluator* evaluator = Evaluator::calling()) return {std::shared_ptr<const Model>(), &evaluator->model_of(handle)};
-  std::shared_ptr<const Model> model = handle.model() < sources.size() ? sources.open(handle.model(), options.keep_models) : nullptr;
-  if (!model || handle.id() >= model->topology().size()) fail_usage(to_text(description), " is not of these models as they are now");
+  if (Evaluator* evaluator = Evaluator::calling())
+    return {std::shared_ptr<const Model>(), &evaluator->model_of(handle)};
+  std::shared_ptr<const Model> model =
+      handle.model() < sources.size() ? sources.open(handle.model(), options.keep_models) : nullptr;
+  if (!model || handle.id() >= model->topology().size())
+    fail_usage(to_text(description), " is not of these models as they are now");
   return model;
 }
 
@@ -77,16 +84,23 @@ Database& Database::operator=(Database&&) noexcept = default;
 Database::~Database() = default;
 
 void Database::add(const std::string& source) { state_->sources.add(source); }
-void Database::add_bytes(const std::string& path, std::string bytes) { state_->sources.add_bytes(path, std::move(bytes)); }
+void Database::add_bytes(const std::string& path, std::string bytes) {
+  state_->sources.add_bytes(path, std::move(bytes));
+}
 std::size_t Database::size() const { return state_->sources.size(); }
-const std::string& Database::path(std::size_t model) const { return state_->sources.path(static_cast<std::uint32_t>(model)); }
+const std::string& Database::path(std::size_t model) const {
+  return state_->sources.path(static_cast<std::uint32_t>(model));
+}
 Options& Database::options() { return state_->options; }
 
-void Database::set_parameter(std::string_view name, Value value) { state_->compiler->environment().parameters.set(name, std::move(value)); }
+void Database::set_parameter(std::string_view name, Value value) {
+  state_->compiler->environment().parameters.set(name, std::move(value));
+}
 void Database::clear_parameters() { state_->compiler->environment().parameters = {}; }
 
 void Database::add_function(std::string_view name, Function function) {
-  state_->compiler->environment().functions[std::string(name)] = std::make_shared<const HostFunction>(std::move(function));
+  state_->compiler->environment().functions[std::string(name)] =
+      std::make_shared<const HostFunction>(std::move(function));
 }
 
 void Database::focus(std::optional<std::size_t> model) {

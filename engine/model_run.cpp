@@ -9,7 +9,8 @@
 namespace onnxql {
 namespace {
 
-void run_alone(Run& run, const Model& model, std::uint32_t number, const std::function<bool(std::span<const Value>)>& each) {
+void run_alone(Run& run, const Model& model, std::uint32_t number,
+               const std::function<bool(std::span<const Value>)>& each) {
   Worker worker(run);
   const NumberedModel open{&model, number};
   const Worker::Visit visit(worker, open);
@@ -18,7 +19,8 @@ void run_alone(Run& run, const Model& model, std::uint32_t number, const std::fu
 
 }  // namespace
 
-void for_each_row(const Statement& statement, const Model& model, std::uint32_t number, const std::function<bool(std::span<const Value>)>& each) {
+void for_each_row(const Statement& statement, const Model& model, std::uint32_t number,
+                  const std::function<bool(std::span<const Value>)>& each) {
   Run run{*statement.plan};
   run_alone(run, model, number, each);
 }
@@ -36,7 +38,8 @@ std::vector<Error> unknown_labels(const Statement& statement, std::span<const Op
   if (!statement.plan) return warnings;
   std::vector<OpId> told;
   for (const auto& [op, span] : statement.plan->labels) {
-    if (std::ranges::contains(known, op) || std::ranges::contains(told, op) || !onnx_schemas().versions(op).empty()) continue;
+    if (std::ranges::contains(known, op) || std::ranges::contains(told, op) || !onnx_schemas().versions(op).empty())
+      continue;
     told.push_back(op);
     std::vector<std::string> names;
     for (int bit = 0; bit < role::kLabelCount; ++bit) names.emplace_back(role::label(bit));
@@ -44,11 +47,13 @@ std::vector<Error> unknown_labels(const Statement& statement, std::span<const Op
     for (const auto ops : {known, onnx_schemas().operators()}) {
       for (const OpId other : ops) {
         names.push_back(op_type(other).qualified());
-        if (hint.empty() && op_type(other).name() == op_type(op).name()) hint = concat("did you mean ", in_quotes(names.back()), '?');
+        if (hint.empty() && op_type(other).name() == op_type(op).name())
+          hint = concat("did you mean ", in_quotes(names.back()), '?');
       }
     }
     const std::string name = op_type(op).qualified();
-    warnings.emplace_back(Error::Stage::kBind, concat("no schema and no model knows the label ", in_quotes(name)), span, hint.empty() ? suggest(name, names) : hint);
+    warnings.emplace_back(Error::Stage::kBind, concat("no schema and no model knows the label ", in_quotes(name)), span,
+                          hint.empty() ? suggest(name, names) : hint);
   }
   return warnings;
 }

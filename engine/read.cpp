@@ -56,7 +56,9 @@ void warn_of_labels(const Statement& statement, Run& run) {
 
 void answer(const Statement& statement, Run& run) {
   run.observer->begin(statement.columns);
-  give_rows(run, [&](std::span<const Value> row) { return run.observer->row(row); }, statement.kind == Statement::Kind::kCheck);
+  give_rows(
+      run, [&](std::span<const Value> row) { return run.observer->row(row); },
+      statement.kind == Statement::Kind::kCheck);
   run.observer->end();
   warn_of_labels(statement, run);
 }
@@ -84,12 +86,16 @@ void Database::State::read(const Statement& statement, Observer& observer) {
 
 bool Database::State::splits(const Statement& statement) {
   const auto& branches = statement.plan->branches;
-  if (statement.mode == Mode::kExplain || statement.mode == Mode::kProfile || branches.size() != 1 || branches[0].empty() || !fans_out(branches[0][0])) return false;
+  if (statement.mode == Mode::kExplain || statement.mode == Mode::kProfile || branches.size() != 1 ||
+      branches[0].empty() || !fans_out(branches[0][0]))
+    return false;
   const std::size_t shared = std::min(steps_per_model(branches[0]) + 1, branches[0].size());
   return std::ranges::none_of(std::span(branches[0]).first(shared), looks_at_all_models);
 }
 
-const Prefilter& Database::State::first_needs(const Statement& statement) { return statement.plan->branches[0][0].search->needs; }
+const Prefilter& Database::State::first_needs(const Statement& statement) {
+  return statement.plan->branches[0][0].search->needs;
+}
 
 std::string Database::State::read_part(const Statement& statement, std::span<const std::uint32_t> models) {
   Observer silent;
@@ -105,7 +111,8 @@ std::string Database::State::read_part(const Statement& statement, std::span<con
   return pack(part);
 }
 
-void Database::State::combine(const Statement& statement, const std::function<std::optional<std::string>()>& next_part, Observer& observer) {
+void Database::State::combine(const Statement& statement, const std::function<std::optional<std::string>()>& next_part,
+                              Observer& observer) {
   Run run{*statement.plan};
   prepare(run, *this, observer);
   Part part;

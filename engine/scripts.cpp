@@ -22,7 +22,8 @@ Script read_script(const std::string& name) {
       if (script.name == std::string_view(name).substr(kShippedPrefix.size())) return {std::string(script.text), name};
     }
     const std::string hint = suggest(name, shipped_scripts());
-    throw Error(Error::Stage::kUsage, concat("there is no script ", in_quotes(name)), {}, hint.empty() ? "there are " + join(shipped_scripts(), ", ") : hint);
+    throw Error(Error::Stage::kUsage, concat("there is no script ", in_quotes(name)), {},
+                hint.empty() ? "there are " + join(shipped_scripts(), ", ") : hint);
   }
   try {
     return {read_text_file(name == "-" ? "/dev/stdin" : name, limits::kScriptBytes), name == "-" ? "" : name};

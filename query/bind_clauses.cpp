@@ -15,7 +15,8 @@ const Binder::Variable* Binder::find(std::string_view name) const {
 
 Slot Binder::declare(const syntax::Name& name, StaticType type) {
   if (name.text.empty() || name.text == "_") return new_slot();
-  if (find(name.text) != nullptr) fail_bind(name.span, concat("the variable ", in_quotes(name.text), " exists already"));
+  if (find(name.text) != nullptr)
+    fail_bind(name.span, concat("the variable ", in_quotes(name.text), " exists already"));
   return scope_.emplace_back(name.text, new_slot(), std::move(type)).slot;
 }
 
@@ -54,7 +55,8 @@ Value Binder::constant(const Expr& expr) {
   const Setting<Scope> scope(scope_, {});
   const Setting<Projecting> projecting(projecting_, {});
   const Expression expression = bind(expr);
-  if (expression.contains([](const Expression& part) { return part.subquery != nullptr; })) fail_bind(expr.span, "this must be a constant");
+  if (expression.contains([](const Expression& part) { return part.subquery != nullptr; }))
+    fail_bind(expr.span, "this must be a constant");
   return environment_.evaluate(expression, slot_count_);
 }
 
@@ -62,22 +64,27 @@ Plan Binder::plan(const syntax::Query& query, bool described, std::vector<std::s
   Plan result{.distinct = query.distinct};
   for (const std::vector<Clause>& written : query.branches) {
     const Setting<Scope> scope(scope_, scope_);
-    Branch branch{.imported = scope_.size(), .described = described, .tracks_vertices = described && purpose_ == Purpose::kRewrite};
+    Branch branch{.imported = scope_.size(),
+                  .described = described,
+                  .tracks_vertices = described && purpose_ == Purpose::kRewrite};
     const bool drops_return = branch.tracks_vertices && written.back().kind == Clause::Kind::kReturn;
     clauses(std::span(written).first(written.size() - (drops_return ? 1 : 0)), branch);
     std::vector<std::string> names;
     for (const Variable& column : branch.columns) names.push_back(column.name);
     if (result.branches.empty()) {
       columns = names;
-      for (const Variable& column : branch.columns) result.results.push_back(query.branches.size() == 1 ? column.slot : new_slot());
+      for (const Variable& column : branch.columns)
+        result.results.push_back(query.branches.size() == 1 ? column.slot : new_slot());
     }
     if (!std::ranges::is_permutation(names, columns)) {
-      fail_bind(written.back().span, concat("each part of a UNION must return the same columns: ", join(columns, ", ")));
+      fail_bind(written.back().span,
+                concat("each part of a UNION must return the same columns: ", join(columns, ", ")));
     }
     if (query.branches.size() > 1) {
       Step& copy = branch.steps.emplace_back(Step{.slots = result.results});
       for (const std::string& name : columns) {
-        copy.expressions.push_back(Expression::of_slot(std::ranges::find(branch.columns, name, &Variable::name)->slot, {}));
+        copy.expressions.push_back(
+            Expression::of_slot(std::ranges::find(branch.columns, name, &Variable::name)->slot, {}));
       }
     }
     result.branches.push_back(std::move(branch.steps));
@@ -92,7 +99,8 @@ void Binder::clauses(std::span<const Clause> clauses, Branch& branch) {
     } else if (clause.kind == Clause::Kind::kUnwind) {
       Expression list = bind(clause.args[0]);
       const Slot item = declare(clause.names[0], {.type = list.type.element});
-      branch.steps.push_back({.kind = Step::Kind::kUnwind, .span = clause.span, .expressions = {std::move(list)}, .slots = {item}});
+      branch.steps.push_back(
+          {.kind = Step::Kind::kUnwind, .span = clause.span, .expressions = {std::move(list)}, .slots = {item}});
     } else if (clause.kind == Clause::Kind::kWith || clause.kind == Clause::Kind::kReturn) {
       projection(clause, branch);
     } else {
@@ -103,7 +111,11 @@ void Binder::clauses(std::span<const Clause> clauses, Branch& branch) {
 
 void Binder::match(const Clause& clause, Branch& branch) {
   const bool why = purpose_ == Purpose::kWhy && branch.described;
-  Step step{.kind = why ? Step::Kind::kWhy : Step::Kind::kMatch, .span = clause.span, .optional = clause.optional, .anchors = anchors(), .in_model = in_model()};
+  Step step{.kind = why ? Step::Kind::kWhy : Step::Kind::kMatch,
+            .span = clause.span,
+            .optional = clause.optional,
+            .anchors = anchors(),
+            .in_model = in_model()};
   const auto search = std::make_shared<Search>();
   search->pattern = pattern(clause.pattern, clause.optional);
   plan_search(*search, why);
@@ -120,10 +132,12 @@ void Binder::match(const Clause& clause, Branch& branch) {
 }
 
 void Binder::edit(const Clause& clause, Branch& branch) {
-  if (!branch.described && (clause.edits() || purpose_ != Purpose::kRewrite)) fail_bind(clause.span, "a subquery or CHECK cannot change a model");
+  if (!branch.described && (clause.edits() || purpose_ != Purpose::kRewrite))
+    fail_bind(clause.span, "a subquery or CHECK cannot change a model");
   const Setting<bool> in_term(in_term_, true);
   if (branch.steps.empty() || branch.steps.back().kind != Step::Kind::kEdit) {
-    Step& step = branch.steps.emplace_back(Step{.kind = Step::Kind::kEdit, .span = clause.span, .slots = {branch.vertices}});
+    Step& step =
+        branch.steps.emplace_back(Step{.kind = Step::Kind::kEdit, .span = clause.span, .slots = {branch.vertices}});
     for (const Variable& variable : scope_) {
       if (branch.regrouped) step.slots.push_back(variable.slot);
     }
@@ -144,22 +158,34 @@ void Binder::edit(const Clause& clause, Branch& branch) {
       edit.kind = kCreateInput;
       edit.target = declare(clause.names[0], {.type = ValueType::kNewTensor});
       break;
-    case Clause::Kind::kCreateOutput: edit.kind = kCreateOutput; break;
-    case Clause::Kind::kInsertAfter: edit.kind = kInsertAfter; break;
-    case Clause::Kind::kInsertBetween: edit.kind = kInsertBetween; break;
-    case Clause::Kind::kSetEach: edit.kind = kSetEach; break;
-    case Clause::Kind::kDelete: edit.kind = kDelete; break;
+    case Clause::Kind::kCreateOutput:
+      edit.kind = kCreateOutput;
+      break;
+    case Clause::Kind::kInsertAfter:
+      edit.kind = kInsertAfter;
+      break;
+    case Clause::Kind::kInsertBetween:
+      edit.kind = kInsertBetween;
+      break;
+    case Clause::Kind::kSetEach:
+      edit.kind = kSetEach;
+      break;
+    case Clause::Kind::kDelete:
+      edit.kind = kDelete;
+      break;
     case Clause::Kind::kSet:
     case Clause::Kind::kRemove:
       edit.kind = clause.kind == Clause::Kind::kSet ? kSet : kRemove;
       assignment(clause.args[0], edit);
       break;
     case Clause::Kind::kWrap:
-      if (clause.label.domain.empty()) fail_bind(clause.label.span, "a function needs a domain", concat("write local.", clause.label.name));
+      if (clause.label.domain.empty())
+        fail_bind(clause.label.span, "a function needs a domain", concat("write local.", clause.label.name));
       edit.kind = kWrap;
       edit.function = op_id(clause.label.domain, clause.label.name);
       break;
-    default: break;
+    default:
+      break;
   }
   if (purpose_ == Purpose::kRewrite || edit.kind == EditPlan::Kind::kCreateInput) step.edits.push_back(std::move(edit));
 }
@@ -177,10 +203,14 @@ void Binder::let(const Clause& clause, std::vector<EditPlan>& edits) {
   }
   const bool each = clause.kind == Clause::Kind::kLetEach;
   Expression count = each ? Expression::literal(Value::integer(std::ssize(clause.names))) : bind(clause.args[1]);
-  const Slot list = add(each ? syntax::Name() : clause.names[0],
-                        {.kind = Expression::Kind::kOutputs, .args = {std::move(value), std::move(count)}, .type = {.type = ValueType::kList}, .span = clause.span});
+  const Slot list = add(each ? syntax::Name() : clause.names[0], {.kind = Expression::Kind::kOutputs,
+                                                                  .args = {std::move(value), std::move(count)},
+                                                                  .type = {.type = ValueType::kList},
+                                                                  .span = clause.span});
   for (std::int64_t i = 0; each && i < std::ssize(clause.names); ++i) {
-    add(clause.names[i], {.kind = Expression::Kind::kIndex, .args = {Expression::of_slot(list, {}), Expression::literal(Value::integer(i))}, .span = clause.span});
+    add(clause.names[i], {.kind = Expression::Kind::kIndex,
+                          .args = {Expression::of_slot(list, {}), Expression::literal(Value::integer(i))},
+                          .span = clause.span});
   }
 }
 
@@ -191,7 +221,8 @@ void Binder::assignment(const Expr& target, EditPlan& edit) {
     edit.kind = EditPlan::Kind::kRemoveLabel;
     edit.args[0] = bind(target.args[0]);
     edit.property = target.label->name;
-  } else if (sets && target.kind == Expr::Kind::kIndex && target.args[0].kind == Expr::Kind::kProperty && target.args[0].name == "inputs") {
+  } else if (sets && target.kind == Expr::Kind::kIndex && target.args[0].kind == Expr::Kind::kProperty &&
+             target.args[0].name == "inputs") {
     edit.kind = EditPlan::Kind::kSetInput;
     edit.args[0] = bind(target.args[0].args[0]);
     edit.args.push_back(bind(target.args[1]));
@@ -199,16 +230,19 @@ void Binder::assignment(const Expr& target, EditPlan& edit) {
     edit.args[0] = bind(target.args[0]);
     edit.property = target.name;
     if (edit.args[0].type.type == ValueType::kMap) {
-      fail_bind(target.span, "a map cannot be changed in part", "write SET n.axis = 1, or SET m.metadata = {...m.metadata, key: 'value'}");
+      fail_bind(target.span, "a map cannot be changed in part",
+                "write SET n.axis = 1, or SET m.metadata = {...m.metadata, key: 'value'}");
     }
-    if (target.name == "op" && edit.args[0].kind == Expression::Kind::kSlot) {  // Its attributes are then another type's.
+    if (target.name == "op" &&
+        edit.args[0].kind == Expression::Kind::kSlot) {  // Its attributes are then another type's.
       for (Variable& variable : scope_) {
         if (variable.slot == edit.args[0].slot) variable.type.ops.clear();
       }
     }
     if (sets) check_property(edit.args[0].type, target.name, target.span);
   } else {
-    fail_bind(target.span, sets ? "SET changes a property, such as n.axis, or an input, such as n.inputs[0]" : "REMOVE takes an attribute, such as n.axis, or i:Input");
+    fail_bind(target.span, sets ? "SET changes a property, such as n.axis, or an input, such as n.inputs[0]"
+                                : "REMOVE takes an attribute, such as n.axis, or i:Input");
   }
 }
 
@@ -226,7 +260,8 @@ Expression Binder::subquery(const Expr& expr) {
   const Setting<bool> in_term(in_term_, false);
   std::vector<std::string> columns;
   inner->plan = plan(*expr.query, false, columns);
-  if (expr.op == Operator::kCollect && columns.size() != 1) fail_bind(expr.span, "COLLECT needs a RETURN of one column");
+  if (expr.op == Operator::kCollect && columns.size() != 1)
+    fail_bind(expr.span, "COLLECT needs a RETURN of one column");
   for (std::vector<Step>& steps : inner->plan.branches) {
     if (expr.op == Operator::kExists) steps.push_back({.kind = Step::Kind::kLimit, .count = 1});
   }
@@ -237,7 +272,9 @@ Expression Binder::subquery(const Expr& expr) {
   const Slot spare = new_slot();
   inner->correlated = !finish_plan(unanchored, spare).empty();
   inner->reads = finish_plan(inner->plan, spare);
-  const ValueType type = expr.op == Operator::kExists ? ValueType::kBool : expr.op == Operator::kCount ? ValueType::kNumber : ValueType::kList;
+  const ValueType type = expr.op == Operator::kExists  ? ValueType::kBool
+                         : expr.op == Operator::kCount ? ValueType::kNumber
+                                                       : ValueType::kList;
   return {.kind = Expression::Kind::kSubquery, .op = expr.op, .subquery = inner, .type = {.type = type}};
 }
 

@@ -18,7 +18,8 @@ std::string_view text_of(const SourceSpan& span) {
 }
 
 bool aggregates(const Expr& expr) {
-  const FunctionInfo* function = expr.kind == Expr::Kind::kCall && expr.domain.empty() ? function_named(expr.name) : nullptr;
+  const FunctionInfo* function =
+      expr.kind == Expr::Kind::kCall && expr.domain.empty() ? function_named(expr.name) : nullptr;
   return (function != nullptr && function->aggregates()) || std::ranges::any_of(expr.args, aggregates);
 }
 
@@ -33,8 +34,9 @@ void add_unless_idle(std::vector<Step>& steps, Step compute) {
 bool same_expression(const Expr& a, const Expr& b) {
   if (a.kind != b.kind || a.op != b.op || a.flag != b.flag || a.domain != b.domain) return false;
   if (a.label || a.query) return text_of(a.span) == text_of(b.span);
-  return (a.kind == Expr::Kind::kCall ? equal_ignoring_case(a.name, b.name) : a.name == b.name) && a.value.kind() == b.value.kind() &&
-         std::is_eq(order(a.value, b.value)) && std::ranges::equal(a.args, b.args, same_expression);
+  return (a.kind == Expr::Kind::kCall ? equal_ignoring_case(a.name, b.name) : a.name == b.name) &&
+         a.value.kind() == b.value.kind() && std::is_eq(order(a.value, b.value)) &&
+         std::ranges::equal(a.args, b.args, same_expression);
 }
 
 // With `*` spelled out, and every item named.
@@ -45,14 +47,17 @@ std::vector<Item> Binder::items_of(const Clause& clause, const Branch& branch) c
   }
   std::ranges::sort(items, {}, [](const Item& item) { return item.expr.name; });
   items.append_range(clause.items);
-  if (items.empty() && clause.kind == Clause::Kind::kReturn && branch.described) fail_bind(clause.span, "RETURN * needs a variable in scope");
+  if (items.empty() && clause.kind == Clause::Kind::kReturn && branch.described)
+    fail_bind(clause.span, "RETURN * needs a variable in scope");
   for (auto item = items.begin(); item != items.end(); ++item) {
     if (item->alias.text.empty()) {
       const bool plain = item->expr.kind == Expr::Kind::kVariable;
-      if (!plain && clause.kind == Clause::Kind::kWith) fail_bind(item->expr.span, "an expression in WITH needs a name", "add AS name");
+      if (!plain && clause.kind == Clause::Kind::kWith)
+        fail_bind(item->expr.span, "an expression in WITH needs a name", "add AS name");
       item->alias = {plain ? item->expr.name : std::string(text_of(item->expr.span)), item->expr.span};
     }
-    if (std::ranges::any_of(items.begin(), item, [&](const Item& other) { return other.alias.text == item->alias.text; })) {
+    if (std::ranges::any_of(items.begin(), item,
+                            [&](const Item& other) { return other.alias.text == item->alias.text; })) {
       fail_bind(item->alias.span, concat("there are two columns named ", in_quotes(item->alias.text)));
     }
   }
@@ -70,7 +75,8 @@ Expression Binder::computed(Expression expression, Step& compute) {
 Expression Binder::aggregate(const Expr& call, const FunctionInfo& function) {
   std::vector<Aggregation>* aggregations = projecting_.aggregations;
   if (aggregations == nullptr) {
-    fail_bind(call.span, concat("the aggregate ", function.name, " cannot stand here"), "aggregates belong to the items of WITH or RETURN, and do not nest");
+    fail_bind(call.span, concat("the aggregate ", function.name, " cannot stand here"),
+              "aggregates belong to the items of WITH or RETURN, and do not nest");
   }
   Aggregation aggregation{.function = function.id, .distinct = call.flag, .target = new_slot(), .span = call.span};
   StaticType type{.type = function.result};
@@ -78,7 +84,9 @@ Expression Binder::aggregate(const Expr& call, const FunctionInfo& function) {
     const Setting<Scope> scope(scope_, *projecting_.incoming);
     const Setting<Projecting> projecting(projecting_, {});
     for (const Expr& arg : call.args) aggregation.args.push_back(bind(arg));
-    if (aggregation.args[0].contains([](const Expression& part) { return part.kind == Expression::Kind::kFunction && part.function == Builtin::kRand; })) {
+    if (aggregation.args[0].contains([](const Expression& part) {
+          return part.kind == Expression::Kind::kFunction && part.function == Builtin::kRand;
+        })) {
       fail_bind(call.span, "rand() cannot stand inside an aggregate", "name its value in an earlier WITH");
     }
     if (function.id == Builtin::kCollect) type.element = aggregation.args[0].type.type;
@@ -104,10 +112,12 @@ void Binder::projection(const Clause& clause, Branch& branch) {
     values[i] = computed(bind(items[i].expr), before);
     grouping.slots.push_back(values[i].slot);
     grouping.in_model |= names_one_model(values[i].type);
-    if (items[i].expr.kind == Expr::Kind::kVariable) keys.push_back({items[i].expr.name, values[i].slot, values[i].type});
+    if (items[i].expr.kind == Expr::Kind::kVariable)
+      keys.push_back({items[i].expr.name, values[i].slot, values[i].type});
   }
   const auto learn = [&](std::size_t i) {
-    if (items[i].expr.kind != Expr::Kind::kVariable && (groups || clause.distinct)) projecting_.known.emplace_back(&items[i].expr, values[i]);
+    if (items[i].expr.kind != Expr::Kind::kVariable && (groups || clause.distinct))
+      projecting_.known.emplace_back(&items[i].expr, values[i]);
   };
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (!aggregates(items[i].expr)) learn(i);
@@ -121,11 +131,14 @@ void Binder::projection(const Clause& clause, Branch& branch) {
   }
 
   Scope projected;
-  for (std::size_t i = 0; i < items.size(); ++i) projected.push_back({items[i].alias.text, values[i].slot, values[i].type});
+  for (std::size_t i = 0; i < items.size(); ++i)
+    projected.push_back({items[i].alias.text, values[i].slot, values[i].type});
   scope_.append_range(projected);
   std::vector<Step> ordering = order_and_cut(clause);
   projecting_.aggregations = nullptr;
-  if (!clause.where.absent()) ordering.push_back({.kind = Step::Kind::kFilter, .span = clause.where.span, .expressions = {condition(clause.where)}});
+  if (!clause.where.absent())
+    ordering.push_back(
+        {.kind = Step::Kind::kFilter, .span = clause.where.span, .expressions = {condition(clause.where)}});
 
   add_unless_idle(branch.steps, std::move(before));
   if (groups || clause.distinct) {
@@ -157,8 +170,11 @@ std::vector<Step> Binder::order_and_cut(const Clause& clause) {
   for (const Expr* expr : {&clause.skip, &clause.limit}) {
     if (expr->absent()) continue;
     const Value count = constant(*expr);
-    if (!count.is(Value::Kind::kInt) || count.as_int() < 0) fail_bind(expr->span, concat("expected a number of rows, found ", to_text(count)));
-    steps.push_back({.kind = expr == &clause.skip ? Step::Kind::kSkip : Step::Kind::kLimit, .span = expr->span, .count = static_cast<std::uint64_t>(count.as_int())});
+    if (!count.is(Value::Kind::kInt) || count.as_int() < 0)
+      fail_bind(expr->span, concat("expected a number of rows, found ", to_text(count)));
+    steps.push_back({.kind = expr == &clause.skip ? Step::Kind::kSkip : Step::Kind::kLimit,
+                     .span = expr->span,
+                     .count = static_cast<std::uint64_t>(count.as_int())});
   }
   return steps;
 }
@@ -172,7 +188,8 @@ void Binder::describe(std::vector<Variable>& columns, std::vector<Step>& orderin
     slot = step.slots.emplace_back(new_slot());
   }
   if (step.slots.empty()) return;
-  const bool limited = std::ranges::contains(ordering, Step::Kind::kSort, &Step::kind) && ordering.back().kind == Step::Kind::kLimit;
+  const bool limited =
+      std::ranges::contains(ordering, Step::Kind::kSort, &Step::kind) && ordering.back().kind == Step::Kind::kLimit;
   ordering.insert(limited ? ordering.end() : ordering.begin(), std::move(step));
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <optional>
-#include <utility>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "query/compiler.h"
@@ -103,7 +103,8 @@ class Binder {
   Expression parameter(const syntax::Expr& expr);
   Expression property(Expression subject, const std::string& name, const SourceSpan& span);
   void check_property(const StaticType& type, const std::string& name, const SourceSpan& span) const;
-  void check_attribute(std::span<const OpId> ops, const std::string& name, const SourceSpan& span, std::vector<std::string> others) const;
+  void check_attribute(std::span<const OpId> ops, const std::string& name, const SourceSpan& span,
+                       std::vector<std::string> others) const;
   Expression collection(const syntax::Expr& expr);
   Expression binary(const syntax::Expr& expr);
   Expression iteration(const syntax::Expr& expr);
@@ -114,7 +115,8 @@ class Binder {
   [[nodiscard]] bool is_operator(const syntax::Expr& call) const;
   // `inputs` is a kList.
   Expression build(OpId op, Expression inputs, const syntax::Expr* attributes, const SourceSpan& span);
-  Expression build_definition(const syntax::Definition& definition, std::vector<Expression> args, const SourceSpan& span);
+  Expression build_definition(const syntax::Definition& definition, std::vector<Expression> args,
+                              const SourceSpan& span);
   [[nodiscard]] const syntax::Definition* definition_named(std::string_view domain, std::string_view name) const;
   // Fails if the definition is being expanded already, or expansion has grown past its limit.
   void enter(const syntax::Definition& definition, std::size_t arguments, const SourceSpan& span);

@@ -145,7 +145,8 @@ constexpr auto kProperties = std::to_array<PropertyInfo>({
 std::span<const FunctionInfo> all_functions() { return kFunctions; }
 
 const FunctionInfo* function_named(std::string_view name) {
-  const auto* found = std::ranges::find_if(kFunctions, [&](const FunctionInfo& info) { return equal_ignoring_case(info.name, name); });
+  const auto* found =
+      std::ranges::find_if(kFunctions, [&](const FunctionInfo& info) { return equal_ignoring_case(info.name, name); });
   return found == kFunctions.end() ? nullptr : found;
 }
 

@@ -69,17 +69,26 @@ std::vector<Statement> Compiler::compile(const Script& script) {
 
 void Compiler::add_script(const Script& script, std::vector<Statement>& out) {
   including_.push_back(script.name);
-  for (const Command& command : Parser(std::make_shared<const Script>(std::string(without_bom(script.text)), script.name)).script()) add(command, out);
+  for (const Command& command :
+       Parser(std::make_shared<const Script>(std::string(without_bom(script.text)), script.name)).script())
+    add(command, out);
   including_.pop_back();
 }
 
 void Compiler::add(const Command& command, std::vector<Statement>& out) {
   switch (command.kind) {
-    case Command::Kind::kQuery: add_query(command, out); break;
-    case Command::Kind::kRepeat: add_repeat(command, out); break;
-    case Command::Kind::kInclude: include(command, out); break;
+    case Command::Kind::kQuery:
+      add_query(command, out);
+      break;
+    case Command::Kind::kRepeat:
+      add_repeat(command, out);
+      break;
+    case Command::Kind::kInclude:
+      include(command, out);
+      break;
     case Command::Kind::kDefault:
-      if (environment_.defaults.find(command.name.text) == nullptr) environment_.defaults.set(command.name.text, Binder(environment_).constant(command.value));
+      if (environment_.defaults.find(command.name.text) == nullptr)
+        environment_.defaults.set(command.name.text, Binder(environment_).constant(command.value));
       break;
     case Command::Kind::kDefine:
       environment_.definitions[command.definition->name.text] = command.definition;
@@ -107,7 +116,9 @@ void Compiler::add_query(const Command& command, std::vector<Statement>& out) {
   const bool edits = std::ranges::any_of(clauses, &Clause::edits);
   // A rewrite's expressions read the graph as it was, so its RETURN is a query that runs first.
   if (!edits || (clauses.back().kind == Clause::Kind::kReturn && statement.mode == Statement::Mode::kRun)) {
-    Binder(environment_).statement(command.query, edits ? Binder::Purpose::kReadOfRewrite : Binder::Purpose::kRead, out.emplace_back(statement));
+    Binder(environment_)
+        .statement(command.query, edits ? Binder::Purpose::kReadOfRewrite : Binder::Purpose::kRead,
+                   out.emplace_back(statement));
   }
   if (edits) {
     statement.kind = Statement::Kind::kRewrite;
@@ -131,17 +142,20 @@ void Compiler::add_repeat(const Command& command, std::vector<Statement>& out) {
 
 void Compiler::include(const Command& command, std::vector<Statement>& out) {
   const SourceSpan& span = command.name.span;
-  if (including_.size() > limits::kIncludeNesting) fail_bind(span, concat("INCLUDE is nested more than ", limits::kIncludeNesting, " deep"));
+  if (including_.size() > limits::kIncludeNesting)
+    fail_bind(span, concat("INCLUDE is nested more than ", limits::kIncludeNesting, " deep"));
   Script script;
   try {
     script = environment_.include(command.name.text, *span.script);
   } catch (const Error& error) {
     fail_bind(span, error.message, error.hint);
   }
-  if (std::ranges::contains(including_, script.name)) fail_bind(span, concat(in_quotes(script.name), " includes itself"));
+  if (std::ranges::contains(including_, script.name))
+    fail_bind(span, concat(in_quotes(script.name), " includes itself"));
   constexpr std::size_t kLeastCounted = 1024;  // Tiny scripts that each include the next twice must end too.
   compiled_bytes_ += std::max(script.text.size(), kLeastCounted);
-  if (compiled_bytes_ > limits::kScriptBytes) fail_bind(span, concat("the included scripts are longer than ", limits::kScriptBytes, " bytes"));
+  if (compiled_bytes_ > limits::kScriptBytes)
+    fail_bind(span, concat("the included scripts are longer than ", limits::kScriptBytes, " bytes"));
   add_script(script, out);
 }
 

@@ -41,10 +41,10 @@ struct Expression {
     kSlot,
     kProperty,  // args[0].name
     kIndex,
-    kSlice,   // An omitted bound is a literal.
-    kList,    // Items and kSpreads.
-    kMap,     // kEntries and kSpreads. With `flag`, null if args[0] is.
-    kEntry,   // name: args[0]. With `flag`, left out if null.
+    kSlice,  // An omitted bound is a literal.
+    kList,   // Items and kSpreads.
+    kMap,    // kEntries and kSpreads. With `flag`, null if args[0] is.
+    kEntry,  // name: args[0]. With `flag`, left out if null.
     kSpread,
     kUnary,
     kBinary,
@@ -71,7 +71,8 @@ struct Expression {
   void collect_reads(std::vector<Slot>& slots) const;
   template <class Predicate>
   [[nodiscard]] bool contains(Predicate predicate) const {
-    return predicate(*this) || std::ranges::any_of(args, [&](const Expression& arg) { return arg.contains(predicate); });
+    return predicate(*this) ||
+           std::ranges::any_of(args, [&](const Expression& arg) { return arg.contains(predicate); });
   }
 
   Kind kind = Kind::kLiteral;

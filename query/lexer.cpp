@@ -40,7 +40,9 @@ class Lexer {
  private:
   static Token make(Kind kind, std::string_view text) { return {.kind = kind, .text = std::string(text)}; }
 
-  [[nodiscard]] char peek(std::size_t ahead = 0) const { return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0'; }
+  [[nodiscard]] char peek(std::size_t ahead = 0) const {
+    return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0';
+  }
   [[nodiscard]] std::string_view rest() const { return text_.substr(at_); }
 
   std::string_view skip_while(bool (*holds)(std::int32_t)) {
@@ -167,7 +169,8 @@ class Lexer {
     const std::size_t wanted = text_[at_++] == 'u' ? 4 : 8;
     const std::string_view digits = rest().substr(0, wanted);
     std::uint32_t code = 0;
-    if (std::from_chars(digits.begin(), digits.end(), code, 16).ptr != digits.end() || digits.size() < wanted) return -1;
+    if (std::from_chars(digits.begin(), digits.end(), code, 16).ptr != digits.end() || digits.size() < wanted)
+      return -1;
     at_ += wanted;
     return code;
   }

@@ -19,14 +19,27 @@ struct Spelling {
 };
 
 constexpr std::array<Spelling, 3> kLogic{{{"OR", Operator::kOr}, {"XOR", Operator::kXor}, {"AND", Operator::kAnd}}};
-constexpr std::array<Spelling, 7> kComparisons{{{"=", Operator::kEqual}, {"<>", Operator::kNotEqual}, {"!=", Operator::kNotEqual}, {"<", Operator::kLess}, {"<=", Operator::kLessOrEqual}, {">", Operator::kGreater}, {">=", Operator::kGreaterOrEqual}}};
-constexpr std::array<Spelling, 5> kPredicates{{{"IN", Operator::kIn}, {"STARTS", Operator::kStartsWith}, {"ENDS", Operator::kEndsWith}, {"CONTAINS", Operator::kContains}, {"=~", Operator::kMatches}}};
+constexpr std::array<Spelling, 7> kComparisons{{{"=", Operator::kEqual},
+                                                {"<>", Operator::kNotEqual},
+                                                {"!=", Operator::kNotEqual},
+                                                {"<", Operator::kLess},
+                                                {"<=", Operator::kLessOrEqual},
+                                                {">", Operator::kGreater},
+                                                {">=", Operator::kGreaterOrEqual}}};
+constexpr std::array<Spelling, 5> kPredicates{{{"IN", Operator::kIn},
+                                               {"STARTS", Operator::kStartsWith},
+                                               {"ENDS", Operator::kEndsWith},
+                                               {"CONTAINS", Operator::kContains},
+                                               {"=~", Operator::kMatches}}};
 constexpr std::array<Spelling, 2> kSums{{{"+", Operator::kAdd}, {"-", Operator::kSubtract}}};
-constexpr std::array<Spelling, 3> kProducts{{{"*", Operator::kMultiply}, {"/", Operator::kDivide}, {"%", Operator::kModulo}}};
+constexpr std::array<Spelling, 3> kProducts{
+    {{"*", Operator::kMultiply}, {"/", Operator::kDivide}, {"%", Operator::kModulo}}};
 constexpr std::array<Spelling, 1> kPowers{{{"^", Operator::kPower}}};
 constexpr std::array<std::span<const Spelling>, 3> kArithmetic{kSums, kProducts, kPowers};
-constexpr std::array<Spelling, 4> kQuantifiers{{{"ALL", Operator::kAll}, {"ANY", Operator::kAny}, {"NONE", Operator::kNone}, {"SINGLE", Operator::kSingle}}};
-constexpr std::array<Spelling, 3> kSubqueries{{{"EXISTS", Operator::kExists}, {"COUNT", Operator::kCount}, {"COLLECT", Operator::kCollect}}};
+constexpr std::array<Spelling, 4> kQuantifiers{
+    {{"ALL", Operator::kAll}, {"ANY", Operator::kAny}, {"NONE", Operator::kNone}, {"SINGLE", Operator::kSingle}}};
+constexpr std::array<Spelling, 3> kSubqueries{
+    {{"EXISTS", Operator::kExists}, {"COUNT", Operator::kCount}, {"COLLECT", Operator::kCollect}}};
 
 std::optional<Operator> accept_one(TokenCursor& cursor, std::span<const Spelling> spellings) {
   for (const auto& [text, op] : spellings) {
@@ -40,7 +53,8 @@ bool is_number(const Token& token) { return token.kind == Token::Kind::kInteger 
 }  // namespace
 
 Parser::Deeper::Deeper(Parser& parser) : depth_(parser.depth_) {
-  if (depth_ > limits::kScriptNesting) fail(parser.here(), concat("this is nested more than ", limits::kScriptNesting, " deep"));
+  if (depth_ > limits::kScriptNesting)
+    fail(parser.here(), concat("this is nested more than ", limits::kScriptNesting, " deep"));
   ++depth_;
 }
 
@@ -156,7 +170,8 @@ Expr Parser::number(const SourceSpan& first, bool negative) {
     long double wide = 0;  // Tells what is too small for a double, which is zero, from what is too large.
     double real = 0;
     result = std::from_chars(digits.begin(), digits.end(), real);
-    if (result.ec != std::errc() && std::from_chars(digits.begin(), digits.end(), wide).ec == std::errc() && wide < 1) result.ec = {};
+    if (result.ec != std::errc() && std::from_chars(digits.begin(), digits.end(), wide).ec == std::errc() && wide < 1)
+      result.ec = {};
     literal.value = Value::real(negative ? -real : real);
   } else {
     const int base = digits.starts_with("0x") || digits.starts_with("0X") ? 16 : digits.starts_with("0o") ? 8 : 10;
@@ -167,14 +182,16 @@ Expr Parser::number(const SourceSpan& first, bool negative) {
     literal.value = Value::integer(static_cast<std::int64_t>(negative ? -magnitude : magnitude));
   }
   if (result.ec == std::errc::result_out_of_range) fail(literal.span, "this number is too large");
-  if (result.ec != std::errc() || result.ptr != digits.end()) fail(literal.span, concat(in_quotes(token.text), " is not a number"));
+  if (result.ec != std::errc() || result.ptr != digits.end())
+    fail(literal.span, concat(in_quotes(token.text), " is not a number"));
   return literal;
 }
 
 Expr Parser::primary() {
   const SourceSpan first = here();
   if (is_number(peek())) return number(first, false);
-  if (peek().kind == Token::Kind::kString) return {.kind = Kind::kLiteral, .span = first, .value = Value::string(take().text)};
+  if (peek().kind == Token::Kind::kString)
+    return {.kind = Kind::kLiteral, .span = first, .value = Value::string(take().text)};
   if (peek().kind == Token::Kind::kParameter) return {.kind = Kind::kParameter, .span = first, .name = take().text};
   if (is_name()) return worded();
   if (is("[")) return list();
@@ -208,7 +225,8 @@ Expr Parser::worded() {
   std::size_t after = 1;
   while (is(".", after) && is_name(after + 1)) after += 2;
   if (is("(", after)) return call();
-  if (is_any({"MATCH", "RETURN", "WHERE", "WITH", "UNWIND", "WHEN", "THEN", "ELSE", "AS"})) fail_expected("an expression");
+  if (is_any({"MATCH", "RETURN", "WHERE", "WITH", "UNWIND", "WHEN", "THEN", "ELSE", "AS"}))
+    fail_expected("an expression");
   const Expr variable{.kind = Kind::kVariable, .span = first, .name = take().text};
   return is("{") ? map(&variable) : variable;
 }
@@ -304,7 +322,8 @@ Expr Parser::map(const Expr* subject) {
 
 Expr Parser::call() {
   syntax::Label callee = qualified_name("a function");
-  Expr expr{.kind = Kind::kCall, .span = callee.span, .name = std::move(callee.name), .domain = std::move(callee.domain)};
+  Expr expr{
+      .kind = Kind::kCall, .span = callee.span, .name = std::move(callee.name), .domain = std::move(callee.domain)};
   expect("(");
   expr.flag = !is_any({",", ")", "."}, 1) && accept("DISTINCT");
   separated_until(")", [&] { expr.args.push_back(accept("*") ? Expr() : item()); });
@@ -338,7 +357,10 @@ Expr Parser::subquery(Operator op, const SourceSpan& first) {
   }
   in_term_ = in_term;
   expect("}");
-  return {.kind = Kind::kSubquery, .span = since(first), .op = op, .query = std::make_shared<const syntax::Query>(std::move(inner))};
+  return {.kind = Kind::kSubquery,
+          .span = since(first),
+          .op = op,
+          .query = std::make_shared<const syntax::Query>(std::move(inner))};
 }
 
 // A pattern predicate, or the inside of a pattern comprehension.
@@ -351,7 +373,11 @@ Expr Parser::pattern_subquery(Operator op, const SourceSpan& first) {
     expect("|");
     clauses.push_back({.kind = syntax::Clause::Kind::kReturn, .span = here(), .items = {{.expr = expression()}}});
   }
-  return {.kind = Kind::kSubquery, .span = since(first), .op = op, .flag = true, .query = std::make_shared<const syntax::Query>(syntax::Query{.branches = {std::move(clauses)}})};
+  return {.kind = Kind::kSubquery,
+          .span = since(first),
+          .op = op,
+          .flag = true,
+          .query = std::make_shared<const syntax::Query>(syntax::Query{.branches = {std::move(clauses)}})};
 }
 
 }  // namespace onnxql

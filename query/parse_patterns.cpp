@@ -58,7 +58,9 @@ syntax::Path Parser::path() {
     take();
   }
   const SourceSpan first = here();
-  result.shortest = accept("shortestPath") ? Shortest::kOne : accept("allShortestPaths") ? Shortest::kAll : Shortest::kNo;
+  result.shortest = accept("shortestPath")       ? Shortest::kOne
+                    : accept("allShortestPaths") ? Shortest::kAll
+                                                 : Shortest::kNo;
   if (result.shortest != Shortest::kNo) expect("(");
   result.nodes.push_back(node());
   while (is("-") || (is("<") && is("-", 1))) {
@@ -68,7 +70,8 @@ syntax::Path Parser::path() {
   if (result.shortest == Shortest::kNo) return result;
   expect(")");
   if (result.arrows.size() != 1 || result.arrows[0].least > 1) {
-    fail(since(first), "a shortest path needs one arrow, with a least length of 0 or 1", "write shortestPath((a)-[*]->(b))");
+    fail(since(first), "a shortest path needs one arrow, with a least length of 0 or 1",
+         "write shortestPath((a)-[*]->(b))");
   }
   return result;
 }
@@ -150,7 +153,8 @@ Term Parser::term() {
     separated_until("]", [&] { outputs.push_back(output()); });
     take();
     result = bare_term();
-    if (result.kind != Term::Kind::kCall || result.may_be_skipped) fail(result.span, "a list of outputs needs a call that is not optional");
+    if (result.kind != Term::Kind::kCall || result.may_be_skipped)
+      fail(result.span, "a list of outputs needs a call that is not optional");
     result.outputs = std::move(outputs);
     result.lists_outputs = true;
   } else {

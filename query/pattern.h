@@ -20,8 +20,8 @@ struct PatternVariable {
   std::string name;  // Empty if only a property map needs it.
   SourceSpan span;
   Slot slot = kNoSlot;
-  Register reg = kNoRegister;  // Of a path, its first node.
-  bool given = false;          // An earlier clause has bound it.
+  Register reg = kNoRegister;         // Of a path, its first node.
+  bool given = false;                 // An earlier clause has bound it.
   std::vector<std::uint32_t> arrows;  // Of a path.
 
   struct Use {

@@ -82,7 +82,8 @@ PatternFacts::PatternFacts(const Pattern& pattern)
   }
   for (std::uint32_t i = 0; i < pattern.variables.size(); ++i) {
     const PatternVariable& variable = pattern.variables[i];
-    if (variable.given || pattern.every || std::ranges::contains(pattern.exposing_variables, i)) add_registers(variable, observed);
+    if (variable.given || pattern.every || std::ranges::contains(pattern.exposing_variables, i))
+      add_registers(variable, observed);
   }
   for (const Register reg : observed) observed_[reg] = true;
   find_roots();
@@ -126,8 +127,9 @@ void PatternFacts::find_roots() {
   for (const TopTerm& top : pattern_.terms) {
     const auto is_read = [&](Register result) {
       const auto [first, last] = readers.equal_range(result);
-      return (top.guard != kNoRegister && operand[result]) ||
-             std::any_of(first, last, [&](const auto& entry) { return entry.second != &top && entry.second->guard == top.guard; });
+      return (top.guard != kNoRegister && operand[result]) || std::any_of(first, last, [&](const auto& entry) {
+               return entry.second != &top && entry.second->guard == top.guard;
+             });
     };
     const std::vector<Register> results = results_of(top.term);
     for (const Register result : results) givers_.emplace(result, static_cast<std::uint32_t>(roots_.size()));
@@ -136,16 +138,19 @@ void PatternFacts::find_roots() {
 }
 
 bool PatternFacts::alike(Register a, Register b) const {
-  const auto is_private = [&](Register reg) { return reg != kNoRegister && occurrences_[reg] == 1 && !observed_[reg] && !guards_parts_[reg]; };
+  const auto is_private = [&](Register reg) {
+    return reg != kNoRegister && occurrences_[reg] == 1 && !observed_[reg] && !guards_parts_[reg];
+  };
   return a == b || (is_private(a) && is_private(b));
 }
 
 bool PatternFacts::interchangeable(const PatternTerm& a, const PatternTerm& b) const {
   const auto same = [this](const PatternTerm& x, const PatternTerm& y) { return interchangeable(x, y); };
-  return a.kind == b.kind && alike(a.tensor, b.tensor) && alike(a.vertex, b.vertex) && alike(a.when_chosen, b.when_chosen) &&
-         a.when_present == b.when_present && a.when_taken == b.when_taken && a.order == b.order && a.lists_outputs == b.lists_outputs &&
-         a.test.label() == b.test.label() && std::is_eq(order(a.value, b.value)) &&
-         std::ranges::equal(a.operands, b.operands, same) && std::ranges::equal(a.outputs, b.outputs, same);
+  return a.kind == b.kind && alike(a.tensor, b.tensor) && alike(a.vertex, b.vertex) &&
+         alike(a.when_chosen, b.when_chosen) && a.when_present == b.when_present && a.when_taken == b.when_taken &&
+         a.order == b.order && a.lists_outputs == b.lists_outputs && a.test.label() == b.test.label() &&
+         std::is_eq(order(a.value, b.value)) && std::ranges::equal(a.operands, b.operands, same) &&
+         std::ranges::equal(a.outputs, b.outputs, same);
 }
 
 }  // namespace onnxql

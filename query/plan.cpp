@@ -21,7 +21,8 @@ void add_reads(std::span<const Expression> expressions, std::vector<Slot>& slots
 void pass_match(Step& step, std::vector<Slot>& needed) {
   const Pattern& pattern = step.search->pattern;
   for (std::uint32_t i = 0; i < pattern.variables.size(); ++i) {
-    if (!pattern.variables[i].given && std::ranges::contains(needed, pattern.variables[i].slot)) step.yields.push_back(i);
+    if (!pattern.variables[i].given && std::ranges::contains(needed, pattern.variables[i].slot))
+      step.yields.push_back(i);
   }
   for (const PatternCondition& condition : pattern.conditions) condition.expression.collect_reads(needed);
   add_reads(pattern.exposing, needed);
@@ -39,7 +40,8 @@ void pass_match(Step& step, std::vector<Slot>& needed) {
 }
 
 void pass(Step& step, std::vector<Slot>& needed) {
-  const bool writes = step.kind == Kind::kCompute || step.kind == Kind::kUnwind || step.kind == Kind::kDescribe || step.kind == Kind::kWhy;
+  const bool writes = step.kind == Kind::kCompute || step.kind == Kind::kUnwind || step.kind == Kind::kDescribe ||
+                      step.kind == Kind::kWhy;
   for (const Slot slot : step.slots) {
     std::erase(needed, slot);
     if (!writes) needed.push_back(slot);
@@ -58,25 +60,35 @@ void pass(Step& step, std::vector<Slot>& needed) {
 
 // Whether the expression is the same for all operators of one type and model.
 bool sees_only_type(const Expression& expression, Slot vertex) {
-  if (expression.kind == Expression::Kind::kProperty && expression.args[0].slot == vertex && expression.args[0].args.empty()) {
-    return expression.property == Property::kOp || expression.property == Property::kDomain || expression.property == Property::kModel;
+  if (expression.kind == Expression::Kind::kProperty && expression.args[0].slot == vertex &&
+      expression.args[0].args.empty()) {
+    return expression.property == Property::kOp || expression.property == Property::kDomain ||
+           expression.property == Property::kModel;
   }
   if (expression.kind == Expression::Kind::kSlot) return expression.slot != vertex;
-  const bool varies = expression.subquery || expression.host || (expression.kind == Expression::Kind::kFunction && expression.function == Builtin::kRand);
-  return !varies && std::ranges::all_of(expression.args, [&](const Expression& arg) { return sees_only_type(arg, vertex); });
+  const bool varies = expression.subquery || expression.host ||
+                      (expression.kind == Expression::Kind::kFunction && expression.function == Builtin::kRand);
+  return !varies &&
+         std::ranges::all_of(expression.args, [&](const Expression& arg) { return sees_only_type(arg, vertex); });
 }
 
 // `MATCH (n:Op) RETURN n.op, count(*)` is answered from the op counts.
 void count_by_type(std::span<Step> steps, Slot weight) {
   Step& match = steps[0];
   const Pattern& pattern = match.search->pattern;
-  const bool lone = pattern.nodes.size() == 1 && pattern.arrows.empty() && pattern.terms.empty() && pattern.variables.size() <= 1;
-  if (!lone || match.optional || match.in_model || match.vertices != kNoSlot || !pattern.nodes[0].test.by_op_type()) return;
-  if (!pattern.variables.empty() && (pattern.variables[0].given || pattern.variables[0].kind != PatternVariable::Kind::kVertex)) return;
+  const bool lone =
+      pattern.nodes.size() == 1 && pattern.arrows.empty() && pattern.terms.empty() && pattern.variables.size() <= 1;
+  if (!lone || match.optional || match.in_model || match.vertices != kNoSlot || !pattern.nodes[0].test.by_op_type())
+    return;
+  if (!pattern.variables.empty() &&
+      (pattern.variables[0].given || pattern.variables[0].kind != PatternVariable::Kind::kVertex))
+    return;
   const Slot vertex = pattern.variables.empty() ? kNoSlot - 1 : pattern.variables[0].slot;
   const auto by_type = [&](const Expression& expression) { return sees_only_type(expression, vertex); };
   if (!std::ranges::all_of(pattern.conditions, by_type, &PatternCondition::expression)) return;
-  const auto after = std::ranges::find_if(steps.subspan(1), [&](const Step& step) { return step.kind != Kind::kCompute || !std::ranges::all_of(step.expressions, by_type); });
+  const auto after = std::ranges::find_if(steps.subspan(1), [&](const Step& step) {
+    return step.kind != Kind::kCompute || !std::ranges::all_of(step.expressions, by_type);
+  });
   if (after == steps.end() || after->kind != Kind::kAggregate || std::ranges::contains(after->slots, vertex)) return;
   const auto counts = [&](const Aggregation& aggregation) {
     return aggregation.function == Builtin::kCount && !aggregation.distinct &&
@@ -89,8 +101,12 @@ void count_by_type(std::span<Step> steps, Slot weight) {
 
 Expression Expression::literal(Value value, SourceSpan span) {
   using enum Value::Kind;
-  const ValueType type = value.is(kBool) ? ValueType::kBool : value.is_number() ? ValueType::kNumber : value.is(kString) ? ValueType::kString
-                         : value.is(kList) ? ValueType::kList : value.is(kMap) ? ValueType::kMap : ValueType::kAny;
+  const ValueType type = value.is(kBool)     ? ValueType::kBool
+                         : value.is_number() ? ValueType::kNumber
+                         : value.is(kString) ? ValueType::kString
+                         : value.is(kList)   ? ValueType::kList
+                         : value.is(kMap)    ? ValueType::kMap
+                                             : ValueType::kAny;
   return {.value = std::move(value), .type = {.type = type}, .span = std::move(span)};
 }
 
@@ -105,7 +121,10 @@ void Expression::collect_reads(std::vector<Slot>& slots) const {
   if (kind == Kind::kComprehension || kind == Kind::kQuantifier || kind == Kind::kReduce) {
     std::erase_if(slots, [&](Slot read) { return read == slot || read == second_slot; });
   }
-  if (kind == Kind::kLast) std::erase_if(slots, [&](Slot read) { return std::ranges::contains(std::span(args).first(args.size() - 1), read, &Expression::slot); });
+  if (kind == Kind::kLast)
+    std::erase_if(slots, [&](Slot read) {
+      return std::ranges::contains(std::span(args).first(args.size() - 1), read, &Expression::slot);
+    });
 }
 
 std::vector<Slot> finish_plan(Plan& plan, Slot spare) {

@@ -45,8 +45,8 @@ struct EditPlan {
 struct Step {
   enum class Kind : std::uint8_t {
     kMatch,
-    kWhy,        // `slots` = the model, the operator, how many operators matched, of how many, and the reason.
-    kCompute,    // slots[i] = expressions[i]
+    kWhy,      // `slots` = the model, the operator, how many operators matched, of how many, and the reason.
+    kCompute,  // slots[i] = expressions[i]
     kFilter,
     kUnwind,
     kAggregate,  // Grouped by `slots`.
@@ -69,10 +69,10 @@ struct Step {
 
   std::shared_ptr<const Search> search;
   bool optional = false;
-  std::vector<Slot> anchors;            // The first of them that holds a piece of a model says where to match.
-  std::vector<std::uint32_t> yields;    // The pattern's variables that later steps read.
-  Slot earlier_vertices = kNoSlot;      // In a rewrite: the list of what the row has matched so far,
-  Slot vertices = kNoSlot;              // and that list with this match's vertices.
+  std::vector<Slot> anchors;          // The first of them that holds a piece of a model says where to match.
+  std::vector<std::uint32_t> yields;  // The pattern's variables that later steps read.
+  Slot earlier_vertices = kNoSlot;    // In a rewrite: the list of what the row has matched so far,
+  Slot vertices = kNoSlot;            // and that list with this match's vertices.
   // Of a match and the aggregate after it: one row stands for all operators of a type, and this says how many.
   Slot weight = kNoSlot;
 
@@ -100,7 +100,7 @@ struct Subquery {
   std::uint32_t number = 0;
   bool in_model = false;    // Otherwise it ranges over all models.
   std::vector<Slot> reads;  // Of the query around it.
-  bool correlated = true;  // Otherwise it reads only which model the row is of.
+  bool correlated = true;   // Otherwise it reads only which model the row is of.
 };
 
 // Works out what each step needs, and uses that to save work. Returns what the plan reads from outside.

@@ -18,8 +18,11 @@ void require(Prefilter& all, Prefilter part) {
     for (Prefilter& inner : part.parts) require(all, std::move(inner));
     return;
   }
-  const auto same = [&](const Prefilter& other) { return other.kind == part.kind && other.op == part.op && other.reader == part.reader; };
-  if ((part.kind != Kind::kOperator && part.kind != Kind::kEdge) || std::ranges::none_of(all.parts, same)) all.parts.push_back(std::move(part));
+  const auto same = [&](const Prefilter& other) {
+    return other.kind == part.kind && other.op == part.op && other.reader == part.reader;
+  };
+  if ((part.kind != Kind::kOperator && part.kind != Kind::kEdge) || std::ranges::none_of(all.parts, same))
+    all.parts.push_back(std::move(part));
 }
 
 Prefilter any_of(std::vector<Prefilter> parts) {
@@ -64,8 +67,11 @@ Prefilter needs_of(const PatternTerm& term) {
 Prefilter needs_of(const Expression& condition) {
   if (condition.kind != Expression::Kind::kBinary || condition.op != Operator::kEqual) return {};
   const Expression& read = condition.args[0];
-  if (read.kind != Expression::Kind::kProperty || read.property != Property::kOther || condition.args[1].kind != Expression::Kind::kLiteral) return {};
-  return for_any_op(read.args[0].type.ops, {.kind = Kind::kAttribute, .attribute = read.name, .value = condition.args[1].value});
+  if (read.kind != Expression::Kind::kProperty || read.property != Property::kOther ||
+      condition.args[1].kind != Expression::Kind::kLiteral)
+    return {};
+  return for_any_op(read.args[0].type.ops,
+                    {.kind = Kind::kAttribute, .attribute = read.name, .value = condition.args[1].value});
 }
 
 }  // namespace
@@ -81,7 +87,8 @@ Prefilter prefilter_of(const Pattern& pattern) {
   for (const PatternArrow& arrow : pattern.arrows) {
     if (arrow.guard != kNoRegister || arrow.repeats || arrow.direction == Direction::kEither) continue;
     const bool down = arrow.direction == Direction::kDownstream;
-    require(all, edge_between(pattern.nodes[down ? arrow.left : arrow.right].test, pattern.nodes[down ? arrow.right : arrow.left].test));
+    require(all, edge_between(pattern.nodes[down ? arrow.left : arrow.right].test,
+                              pattern.nodes[down ? arrow.right : arrow.left].test));
   }
   for (const PatternCondition& condition : pattern.conditions) {
     if (condition.guard == kNoRegister && !condition.variables.empty()) require(all, needs_of(condition.expression));

@@ -17,10 +17,13 @@ void add_reads(const Route& route, std::vector<Register>& reads) {
 
 bool is_costly(const Expression& part) {
   const bool reads_weights = part.kind == Expression::Kind::kFunction && part.function >= Builtin::kStats;
-  return reads_weights || part.subquery || part.host || (part.kind == Expression::Kind::kProperty && property_named(part.name).costly);
+  return reads_weights || part.subquery || part.host ||
+         (part.kind == Expression::Kind::kProperty && property_named(part.name).costly);
 }
 
-bool is_random(const Expression& part) { return part.kind == Expression::Kind::kFunction && part.function == Builtin::kRand; }
+bool is_random(const Expression& part) {
+  return part.kind == Expression::Kind::kFunction && part.function == Builtin::kRand;
+}
 
 }  // namespace
 
@@ -46,7 +49,8 @@ ProgramBuilder::ProgramBuilder(Search& search, const PatternFacts& facts, Style 
 
 Program ProgramBuilder::build(Start start) && {
   if (start.term != nullptr) {
-    add_candidates(static_cast<std::uint32_t>(start.term - pattern_.terms.data()), RoutePlanner(pattern_, facts_, known_).to(*start.term));
+    add_candidates(static_cast<std::uint32_t>(start.term - pattern_.terms.data()),
+                   RoutePlanner(pattern_, facts_, known_).to(*start.term));
   }
   if (start.node != nullptr) add_scan(*start.node);
   add_parts();
@@ -104,8 +108,8 @@ void ProgramBuilder::sets(Register reg) {
 
 void ProgramBuilder::add_parts() {
   const bool written = style_ != Style::kFast;
-  while (add_known_nodes() || add_attached_term() || (written && add_root(false)) || add_arrow(false) || add_root(true) ||
-         add_arrow(true) || add_root(false) || add_lone_node() || add_other_term()) {
+  while (add_known_nodes() || add_attached_term() || (written && add_root(false)) || add_arrow(false) ||
+         add_root(true) || add_arrow(true) || add_root(false) || add_lone_node() || add_other_term()) {
   }
   add_conditions(Urgency::kCheap);
 }
@@ -165,10 +169,15 @@ bool ProgramBuilder::add_other_term() {
 
 void ProgramBuilder::add_candidates(std::uint32_t index, Route route) {
   const PatternTerm& term = pattern_.terms[index].term;
-  Instruction candidates{.code = Code::kCandidates, .root = facts_.is_root(index), .to = term.tensor, .term = &term, .route = std::move(route)};
+  Instruction candidates{.code = Code::kCandidates,
+                         .root = facts_.is_root(index),
+                         .to = term.tensor,
+                         .term = &term,
+                         .route = std::move(route)};
   for (const std::uint32_t earlier : program_.term_order) {
     const TopTerm& twin = pattern_.terms[earlier];
-    if (earlier < index && candidates.root && facts_.is_root(earlier) && twin.guard == scope_ && facts_.interchangeable(twin.term, term)) {
+    if (earlier < index && candidates.root && facts_.is_root(earlier) && twin.guard == scope_ &&
+        facts_.interchangeable(twin.term, term)) {
       candidates.after = twin.term.tensor;
     }
   }
@@ -190,7 +199,10 @@ bool ProgramBuilder::add_lone_node() {
 }
 
 void ProgramBuilder::add_scan(const PatternNode& node) {
-  const std::uint32_t first = emit_key({.code = Code::kCandidates, .to = node.vertex, .node = &node, .route = {.kind = Route::Kind::kVertices, .test = &node.test}});
+  const std::uint32_t first = emit_key({.code = Code::kCandidates,
+                                        .to = node.vertex,
+                                        .node = &node,
+                                        .route = {.kind = Route::Kind::kVertices, .test = &node.test}});
   add_node(node);
   close(first);
 }
@@ -201,13 +213,19 @@ void ProgramBuilder::add_node(const PatternNode& node) {
   if (node.producer_of != kNoRegister) {
     if (!known(node.producer_of)) {
       const Route vertex{.kind = Route::Kind::kRegister, .reg = node.vertex, .bound = true};
-      emit_key({.code = Code::kCandidates, .to = node.producer_of, .route = {.kind = Route::Kind::kOutputs, .bound = true, .from = {vertex}}});
+      emit_key({.code = Code::kCandidates,
+                .to = node.producer_of,
+                .route = {.kind = Route::Kind::kOutputs, .bound = true, .from = {vertex}}});
       program_.repeats_rows = true;
     }
     emit({.code = Code::kProducer, .from = node.producer_of, .to = node.vertex, .node = &node});
     sets(node.producer_of);
   }
-  add_place({.claims = node.producer_of == kNoRegister, .from = node.vertex, .to = node.vertex, .test = &node.test, .node = &node});
+  add_place({.claims = node.producer_of == kNoRegister,
+             .from = node.vertex,
+             .to = node.vertex,
+             .test = &node.test,
+             .node = &node});
   sets(node.vertex);
   close(first);
 }
@@ -227,7 +245,12 @@ bool ProgramBuilder::add_arrow(bool repeats) {
   const PatternNode& near = pattern_.nodes[leftward ? arrow.right : arrow.left];
   const PatternNode& far = pattern_.nodes[leftward ? arrow.left : arrow.right];
   const Code code = repeats ? Code::kReach : known_ends(arrow) == 1 ? Code::kEnds : Code::kExpand;
-  Instruction step{.code = code, .leftward = leftward, .has_rivals = has_edge_, .from = near.vertex, .to = far.vertex, .arrow = &arrow};
+  Instruction step{.code = code,
+                   .leftward = leftward,
+                   .has_rivals = has_edge_,
+                   .from = near.vertex,
+                   .to = far.vertex,
+                   .arrow = &arrow};
   arrow_done_[best - pattern_.arrows.begin()] = true;
   has_edge_ |= !repeats;
   const std::uint32_t first = emit_key(step);
@@ -255,7 +278,9 @@ void ProgramBuilder::add_conditions(Urgency urgency) {
       const bool own = condition.guard == scope_;
       const bool passed = !own && scope_ == kNoRegister && pending_[condition.guard] == 0;
       if (condition_done_[i] || (!own && !passed) || !std::ranges::all_of(facts_.reads(i), is_final)) continue;
-      const Urgency needed = condition.expression.contains(is_random) ? Urgency::kLast : condition.expression.contains(is_costly) ? Urgency::kCostly : Urgency::kCheap;
+      const Urgency needed = condition.expression.contains(is_random)   ? Urgency::kLast
+                             : condition.expression.contains(is_costly) ? Urgency::kCostly
+                                                                        : Urgency::kCheap;
       if (needed > turn && style_ != Style::kWhy) continue;
       condition_done_[i] = true;
       const auto first = static_cast<std::uint32_t>(program_.instructions.size());

@@ -12,7 +12,6 @@ namespace {
 using Code = Instruction::Code;
 using Kind = PatternTerm::Kind;
 
-
 // Whether knowing this output's register tells which operator the call is.
 bool leads_to_call(const PatternTerm& call, const PatternTerm& output) {
   return output.kind == Kind::kRest ? call.outputs.size() == 1 : !may_be_null(output);
@@ -36,7 +35,9 @@ bool ProgramBuilder::anchored(const PatternTerm& term) const {
   if (known(term.tensor)) return true;
   if (term.when_taken != kNoRegister || term.when_present != kNoRegister) return false;
   if (is_alias(term)) return anchored(term.operands[0]);
-  return known(term.vertex) || std::ranges::any_of(term.outputs, [&](const PatternTerm& output) { return known(output.tensor) && leads_to_call(term, output); });
+  return known(term.vertex) || std::ranges::any_of(term.outputs, [&](const PatternTerm& output) {
+           return known(output.tensor) && leads_to_call(term, output);
+         });
 }
 
 // Sets the tensor of a term that is `anchored`.
@@ -47,7 +48,8 @@ void ProgramBuilder::anchor(const PatternTerm& term) {
     anchor(term.operands[0]);
     step.from = term.operands[0].tensor;
   } else if (!known(term.vertex)) {
-    const PatternTerm& output = *std::ranges::find_if(term.outputs, [&](const PatternTerm& each) { return known(each.tensor) && leads_to_call(term, each); });
+    const PatternTerm& output = *std::ranges::find_if(
+        term.outputs, [&](const PatternTerm& each) { return known(each.tensor) && leads_to_call(term, each); });
     step.code = output.kind == Kind::kRest ? Code::kFirst : Code::kProducer;
     step.from = output.tensor;
   }
@@ -97,7 +99,8 @@ void ProgramBuilder::add_present(const PatternTerm& term, Register call) {
 
 void ProgramBuilder::add_alternatives(const PatternTerm& term, Register call) {
   const auto add = [&](const PatternTerm& alternative) {
-    const std::uint32_t first = emit({.code = Code::kCopy, .from = term.tensor, .to = alternative.tensor, .term = &alternative});
+    const std::uint32_t first =
+        emit({.code = Code::kCopy, .from = term.tensor, .to = alternative.tensor, .term = &alternative});
     add_term(alternative, call);
     close(first);
   };
@@ -118,7 +121,8 @@ void ProgramBuilder::add_alternatives(const PatternTerm& term, Register call) {
     exits.push_back(emit({.code = Code::kJump}));
     close(branch);
   }
-  for (const std::uint32_t exit : exits) program_.instructions[exit].jump = static_cast<std::uint32_t>(program_.instructions.size());
+  for (const std::uint32_t exit : exits)
+    program_.instructions[exit].jump = static_cast<std::uint32_t>(program_.instructions.size());
   known_ = std::move(common);
 }
 
@@ -138,7 +142,8 @@ void ProgramBuilder::add_optional(const PatternTerm& term) {
 
 void ProgramBuilder::add_place(Instruction place) {
   place.code = Code::kPlace;
-  place.has_rivals = place.claims && std::ranges::any_of(placed_, [&](const VertexTest* other) { return other->rivals(*place.test); });
+  place.has_rivals =
+      place.claims && std::ranges::any_of(placed_, [&](const VertexTest* other) { return other->rivals(*place.test); });
   if (place.claims) placed_.push_back(place.test);
   emit(std::move(place));
 }
@@ -146,8 +151,11 @@ void ProgramBuilder::add_place(Instruction place) {
 void ProgramBuilder::add_call(const PatternTerm& term) {
   Instruction place{.local = true, .from = term.tensor, .to = term.vertex, .test = &term.test, .term = &term};
   if (term.kind == Kind::kCall) {
-    place.least = static_cast<std::uint32_t>(std::ranges::count_if(term.operands, [](const PatternTerm& operand) { return operand.kind != Kind::kRest && !may_be_null(operand); }));
-    if (!std::ranges::contains(term.operands, Kind::kRest, &PatternTerm::kind)) place.most = static_cast<std::uint32_t>(term.operands.size());
+    place.least = static_cast<std::uint32_t>(std::ranges::count_if(term.operands, [](const PatternTerm& operand) {
+      return operand.kind != Kind::kRest && !may_be_null(operand);
+    }));
+    if (!std::ranges::contains(term.operands, Kind::kRest, &PatternTerm::kind))
+      place.most = static_cast<std::uint32_t>(term.operands.size());
   }
   add_place(std::move(place));
   if (term.vertex != term.tensor) sets(term.vertex);
@@ -162,7 +170,9 @@ void ProgramBuilder::add_operands(const PatternTerm& term) {
   const bool has_rest = rest != operands.end();
   const bool lists_rest = has_rest && rest->tensor != kNoRegister;
   const bool commutes = may_commute(term) && (operands.size() > 1 || has_rest);
-  Instruction step{.order = commutes ? term.order : OperandOrder::kOrdered, .from = term.vertex, .least = static_cast<std::uint32_t>(operands.size() - (has_rest ? 1 : 0))};
+  Instruction step{.order = commutes ? term.order : OperandOrder::kOrdered,
+                   .from = term.vertex,
+                   .least = static_cast<std::uint32_t>(operands.size() - (has_rest ? 1 : 0))};
   if (commutes || lists_rest) step.picks = std::exchange(next_register_, next_register_ + step.least);
   std::vector<const PatternTerm*> picked;
   for (auto operand = operands.begin(); operand != operands.end(); ++operand) {
@@ -173,7 +183,9 @@ void ProgramBuilder::add_operands(const PatternTerm& term) {
     if (commutes) note_choice();
     const auto first = static_cast<std::uint32_t>(program_.instructions.size());
     if (step.picks != kNoRegister) {
-      const auto is_twin = [&](const PatternTerm& other) { return !may_be_null(other) && facts_.interchangeable(other, *operand); };
+      const auto is_twin = [&](const PatternTerm& other) {
+        return !may_be_null(other) && facts_.interchangeable(other, *operand);
+      };
       Instruction pick = step;
       pick.code = Code::kPick;
       pick.most = static_cast<std::uint32_t>(std::count_if(operand + 1, operands.end(), is_twin));

@@ -29,7 +29,8 @@ std::optional<Route> cheapest(std::vector<Route> ways) {
 
 bool may_commute(const PatternTerm& call) {
   if (call.order != OperandOrder::kByOperator) return call.order == OperandOrder::kUnordered;
-  return call.test.ops().empty() || std::ranges::any_of(call.test.ops(), [](OpId op) { return op_type(op).commutative; });
+  return call.test.ops().empty() ||
+         std::ranges::any_of(call.test.ops(), [](OpId op) { return op_type(op).commutative; });
 }
 
 Route RoutePlanner::to(const TopTerm& top) {
@@ -50,17 +51,20 @@ std::optional<Route> RoutePlanner::by_register(const PatternTerm& term) const {
   if (term.when_taken != kNoRegister) return std::nullopt;
   if (known(term.vertex)) return start(term.vertex);
   for (const PatternTerm& output : term.outputs) {
-    if (output.kind == PatternTerm::Kind::kAny && known(output.tensor)) return through(Kind::kProducers, start(output.tensor));
+    if (output.kind == PatternTerm::Kind::kAny && known(output.tensor))
+      return through(Kind::kProducers, start(output.tensor));
   }
   return std::nullopt;
 }
 
 std::optional<Route> RoutePlanner::to_term(const PatternTerm& term, int depth) {
   using enum PatternTerm::Kind;
-  if (term.when_present != kNoRegister || term.kind == kAbsent || term.kind == kRest || depth > kDeepest) return std::nullopt;
+  if (term.when_present != kNoRegister || term.kind == kAbsent || term.kind == kRest || depth > kDeepest)
+    return std::nullopt;
   if (std::optional<Route> direct = by_register(term)) return direct;
   std::vector<Route> ways;
-  if (term.is_place() && term.when_taken == kNoRegister && !term.test.ops().empty()) ways.push_back(vertices(term.test));
+  if (term.is_place() && term.when_taken == kNoRegister && !term.test.ops().empty())
+    ways.push_back(vertices(term.test));
   if (term.kind == kCall) add_by_operands(term, depth, ways);
   if (term.kind == kEither) {
     Route all{.kind = Kind::kUnion};
@@ -97,7 +101,8 @@ void RoutePlanner::add_by_givers(const PatternTerm& term, int depth, std::vector
     std::optional<Route> way = to_term(giver.term, depth + 1);
     if (!way) continue;
     const bool first_output = giver.term.tensor == tensor || giver.term.vertex == tensor;
-    ways.push_back(first_output ? std::move(*way) : through(Kind::kOutputs, through(Kind::kProducers, std::move(*way))));
+    ways.push_back(first_output ? std::move(*way)
+                                : through(Kind::kOutputs, through(Kind::kProducers, std::move(*way))));
   }
 }
 
@@ -105,7 +110,8 @@ Route near_misses_of(const PatternTerm& term) {
   Route all{.kind = Kind::kUnion};
   if (term.is_place()) all.from.push_back(vertices(term.test));
   for (const PatternTerm& operand : term.operands) {
-    const bool stands_in = term.kind == PatternTerm::Kind::kEither || (term.when_taken != kNoRegister && &operand == term.operands.data());
+    const bool stands_in =
+        term.kind == PatternTerm::Kind::kEither || (term.when_taken != kNoRegister && &operand == term.operands.data());
     if (stands_in) {
       all.from.push_back(near_misses_of(operand));
     } else if (!operand.test.ops().empty()) {

@@ -55,7 +55,8 @@ std::vector<Start> starts_of(const Pattern& pattern, const PatternFacts& facts) 
   for (std::size_t i = 0; i < pattern.terms.size() && starts.size() < most; ++i) {
     const TopTerm& top = pattern.terms[i];
     const auto is_twin = [&](const Start& start) { return facts.interchangeable(start.term->term, top.term); };
-    if (facts.is_root(i) && top.guard == kNoRegister && std::ranges::none_of(starts, is_twin)) starts.push_back({.term = &top});
+    if (facts.is_root(i) && top.guard == kNoRegister && std::ranges::none_of(starts, is_twin))
+      starts.push_back({.term = &top});
   }
   for (const bool labelled : {true, false}) {
     for (const PatternNode& node : pattern.nodes) {

@@ -18,22 +18,33 @@ constexpr std::string_view kKeywords =
     "NOT NOTE NULL OPTIONAL OR ORDER ORDERED PROFILE REMOVE REPEAT REPLACE RETURN RULE SET SKIP STARTS THEN THROUGH "
     "TRUE UNION UNORDERED UNWIND WARNING WHEN WHERE WHY WITH WRAP XOR YIELD";
 
-bool is_symbol(const Token& token, std::string_view text) { return token.kind == Token::Kind::kSymbol && token.text == text; }
+bool is_symbol(const Token& token, std::string_view text) {
+  return token.kind == Token::Kind::kSymbol && token.text == text;
+}
 
 Lexeme::Kind kind_of(const Token* previous, const Token& token, const Token& next) {
   using enum Lexeme::Kind;
   switch (token.kind) {
-    case Token::Kind::kWord: break;
-    case Token::Kind::kQuotedWord: return kName;
+    case Token::Kind::kWord:
+      break;
+    case Token::Kind::kQuotedWord:
+      return kName;
     case Token::Kind::kInteger:
-    case Token::Kind::kFloat: return kNumber;
-    case Token::Kind::kString: return kString;
-    case Token::Kind::kParameter: return kParameter;
-    case Token::Kind::kSymbol: return kSymbol;
-    case Token::Kind::kComment: return kComment;
-    default: return kInvalid;
+    case Token::Kind::kFloat:
+      return kNumber;
+    case Token::Kind::kString:
+      return kString;
+    case Token::Kind::kParameter:
+      return kParameter;
+    case Token::Kind::kSymbol:
+      return kSymbol;
+    case Token::Kind::kComment:
+      return kComment;
+    default:
+      return kInvalid;
   }
-  const bool named = (previous != nullptr && is_symbol(*previous, ".")) || is_symbol(next, ":") || (is_symbol(next, "(") && next.begin == token.end);
+  const bool named = (previous != nullptr && is_symbol(*previous, ".")) || is_symbol(next, ":") ||
+                     (is_symbol(next, "(") && next.begin == token.end);
   const auto spells = [&](const std::string& keyword) { return equal_ignoring_case(keyword, token.text); };
   return !named && std::ranges::any_of(vocabulary().keywords, spells) ? kKeyword : kName;
 }
@@ -44,7 +55,8 @@ std::vector<Lexeme> tokenize(std::string_view text) {
   const std::vector<Token> tokens = lex(text);
   std::vector<Lexeme> lexemes;
   for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
-    lexemes.push_back({kind_of(i == 0 ? nullptr : &tokens[i - 1], tokens[i], tokens[i + 1]), tokens[i].begin, tokens[i].end});
+    lexemes.push_back(
+        {kind_of(i == 0 ? nullptr : &tokens[i - 1], tokens[i], tokens[i + 1]), tokens[i].begin, tokens[i].end});
   }
   return lexemes;
 }
@@ -64,7 +76,8 @@ bool is_complete(std::string_view text) {
 
 bool changes_models(std::string_view text) {
   const auto edits = [](const syntax::Command& command) {
-    return command.kind == syntax::Command::Kind::kRepeat || std::ranges::any_of(command.query.branches | std::views::join, &syntax::Clause::edits);
+    return command.kind == syntax::Command::Kind::kRepeat ||
+           std::ranges::any_of(command.query.branches | std::views::join, &syntax::Clause::edits);
   };
   try {
     return std::ranges::any_of(Parser(std::make_shared<const Script>(std::string(without_bom(text)))).script(), edits);

@@ -10,7 +10,8 @@ namespace onnxql {
 using Kind = Token::Kind;
 
 TokenCursor::TokenCursor(std::shared_ptr<const Script> script) : script_(std::move(script)) {
-  if (script_->text.size() > limits::kScriptBytes) fail({}, concat("the script is longer than ", limits::kScriptBytes, " bytes"));
+  if (script_->text.size() > limits::kScriptBytes)
+    fail({}, concat("the script is longer than ", limits::kScriptBytes, " bytes"));
   for (Token& token : lex(script_->text)) {
     if (token.kind == Kind::kInvalid) fail({script_, token.begin, token.end}, token.text);
     (token.kind == Kind::kComment ? comments_ : tokens_).push_back(std::move(token));
@@ -26,7 +27,8 @@ void TokenCursor::pair_brackets() {
   for (at_ = 0; !at_end(); ++at_) {
     if (peek().kind != Kind::kSymbol) continue;
     if (kOpening.contains(peek().text)) open.push_back(at_);
-    if (open.size() > limits::kScriptNesting) fail(here(), concat("brackets are nested more than ", limits::kScriptNesting, " deep"));
+    if (open.size() > limits::kScriptNesting)
+      fail(here(), concat("brackets are nested more than ", limits::kScriptNesting, " deep"));
     if (!kClosing.contains(peek().text)) continue;
     if (open.empty()) fail(here(), concat("this ", in_quotes(peek().text), " closes nothing"));
     const std::string_view wanted = kClosing.substr(kOpening.find(tokens_[open.back()].text), 1);
@@ -81,9 +83,11 @@ std::string TokenCursor::comment_above() const {
   const std::uint32_t previous = at_ == 0 ? 0 : tokens_[at_ - 1].end;
   std::vector<std::string> lines;
   std::uint32_t below = peek().begin;
-  for (auto it = std::ranges::lower_bound(comments_, below, {}, &Token::begin); it != comments_.begin(); below = it->begin) {
+  for (auto it = std::ranges::lower_bound(comments_, below, {}, &Token::begin); it != comments_.begin();
+       below = it->begin) {
     --it;
-    if (it->begin < previous || line_breaks(it->end, below) != 1 || (at_ > 0 && line_breaks(previous, it->begin) == 0)) break;
+    if (it->begin < previous || line_breaks(it->end, below) != 1 || (at_ > 0 && line_breaks(previous, it->begin) == 0))
+      break;
     lines.push_back(it->text.substr(it->text.starts_with(' ') ? 1 : 0));
   }
   std::ranges::reverse(lines);
@@ -95,7 +99,8 @@ void TokenCursor::fail(const SourceSpan& span, std::string message, std::string 
 }
 
 void TokenCursor::fail_expected(std::string_view what, std::string hint) const {
-  fail(here(), concat("expected ", what, ", found ", at_end() ? "the end of the text" : in_quotes(excerpt(here()))), std::move(hint));
+  fail(here(), concat("expected ", what, ", found ", at_end() ? "the end of the text" : in_quotes(excerpt(here()))),
+       std::move(hint));
 }
 
 }  // namespace onnxql

@@ -15,7 +15,9 @@ class TokenCursor {
   // Fails on an invalid token, and on brackets that do not pair up or nest too deep.
   explicit TokenCursor(std::shared_ptr<const Script> script);
 
-  [[nodiscard]] const Token& peek(std::size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
+  [[nodiscard]] const Token& peek(std::size_t ahead = 0) const {
+    return tokens_[std::min(at_ + ahead, tokens_.size() - 1)];
+  }
   const Token& take();
   // Whether that token is the symbol, or the keyword in any case.
   [[nodiscard]] bool is(std::string_view text, std::size_t ahead = 0) const;

@@ -62,7 +62,8 @@ std::string Label::text() const {
   if (kind == Kind::kOp) return op_type(op).qualified();
   if (kind == Kind::kRole) return std::string(role::label(std::countr_zero(roles)));
   std::vector<std::string> texts;
-  for (const Label& part : parts) texts.push_back(part.parts.size() > 1 && kind != Kind::kOr ? concat('(', part.text(), ')') : part.text());
+  for (const Label& part : parts)
+    texts.push_back(part.parts.size() > 1 && kind != Kind::kOr ? concat('(', part.text(), ')') : part.text());
   if (texts.empty()) return "vertex";
   return kind == Kind::kNot ? '!' + texts[0] : join(texts, kind == Kind::kAnd ? "&" : "|");
 }

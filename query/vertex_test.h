@@ -41,7 +41,9 @@ class VertexTest {
   // Whether one operator that is not Const may pass both.
   [[nodiscard]] bool rivals(const VertexTest& other) const;
   // Whether only operators pass, and their type alone decides.
-  [[nodiscard]] bool by_op_type() const { return ops_decide_ || (label_.kind == Label::Kind::kRole && label_.roles == role::kOp); }
+  [[nodiscard]] bool by_op_type() const {
+    return ops_decide_ || (label_.kind == Label::Kind::kRole && label_.roles == role::kOp);
+  }
 
  private:
   Label label_;

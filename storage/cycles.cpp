@@ -15,7 +15,8 @@ std::vector<bool> vertices_on_cycles(const Model& model) {
   }
   const boost::compressed_sparse_row_graph<> graph(boost::edges_are_sorted, needs.begin(), needs.end(), size);
   std::vector<std::size_t> component(size);
-  boost::strong_components(graph, boost::make_iterator_property_map(component.begin(), get(boost::vertex_index, graph)));
+  boost::strong_components(graph,
+                           boost::make_iterator_property_map(component.begin(), get(boost::vertex_index, graph)));
   std::vector<bool> on_cycle(size);
   for (const auto& [v, before] : needs) {
     if (component[v] == component[before]) on_cycle[v] = true;

@@ -23,7 +23,8 @@ void Accumulator::add(Builtin function, const Value& value, const Value& fractio
   if (count_ > limits::kListItems) check_list_size(count_);
   items_.push_back(value);
   if (function < kPercentileCont) return;
-  if (!fraction.is_number() || !(fraction.as_double() >= 0 && fraction.as_double() <= 1)) fail_run("a percentile lies between 0 and 1, not at ", to_text(fraction));
+  if (!fraction.is_number() || !(fraction.as_double() >= 0 && fraction.as_double() <= 1))
+    fail_run("a percentile lies between 0 and 1, not at ", to_text(fraction));
   value_ = fraction;
 }
 
@@ -40,15 +41,22 @@ void Accumulator::include(Builtin function, const Value& value) {
 
 Value Accumulator::result(Builtin function) && {
   switch (function) {
-    case kCount: return Value::integer(count_);
-    case kSum: return count_ == 0 ? Value::integer(0) : value_;
-    case kAvg: return count_ == 0 ? Value() : Value::real(value_.as_double() / static_cast<double>(count_));
-    case kCollect: return Value::list(std::move(items_));
+    case kCount:
+      return Value::integer(count_);
+    case kSum:
+      return count_ == 0 ? Value::integer(0) : value_;
+    case kAvg:
+      return count_ == 0 ? Value() : Value::real(value_.as_double() / static_cast<double>(count_));
+    case kCollect:
+      return Value::list(std::move(items_));
     case kStDev:
-    case kStDevP: return deviation(function);
+    case kStDevP:
+      return deviation(function);
     case kPercentileCont:
-    case kPercentileDisc: return percentile(function);
-    default: return value_;
+    case kPercentileDisc:
+      return percentile(function);
+    default:
+      return value_;
   }
 }
 
@@ -69,7 +77,8 @@ Value Accumulator::percentile(Builtin function) {
   const auto size = static_cast<double>(items_.size());
   if (function == kPercentileDisc) return at(std::ceil(value_.as_double() * size) - 1);
   const double position = value_.as_double() * (size - 1);
-  return Value::real(std::lerp(at(position).as_double(), at(std::ceil(position)).as_double(), position - std::floor(position)));
+  return Value::real(
+      std::lerp(at(position).as_double(), at(std::ceil(position)).as_double(), position - std::floor(position)));
 }
 
 Value Accumulator::partial(Builtin function) && {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "query/builtins.h"
 #include "onnxql/value.h"
+#include "query/builtins.h"
 
 namespace onnxql {
 
@@ -19,7 +19,9 @@ class Accumulator {
   [[nodiscard]] Value partial(Builtin function) &&;
   void merge(Builtin function, const Value& partial);
   // Of a function that keeps its values.
-  [[nodiscard]] static std::span<const Value> items_of(const Value& partial) { return std::span(partial.as_list()).first(partial.as_list().size() - 2); }
+  [[nodiscard]] static std::span<const Value> items_of(const Value& partial) {
+    return std::span(partial.as_list()).first(partial.as_list().size() - 2);
+  }
   [[nodiscard]] static const Value& fraction_of(const Value& partial) { return partial.as_list().back(); }
 
  private:

@@ -41,18 +41,26 @@ Value of_integers(Operator op, std::int64_t a, std::int64_t b) {
 
 double of_floats(Operator op, double a, double b) {
   switch (op) {
-    case kAdd: return a + b;
-    case kSubtract: return a - b;
-    case kMultiply: return a * b;
-    case kDivide: return a / b;
-    case kModulo: return std::fmod(a, b);
-    default: return std::pow(a, b);
+    case kAdd:
+      return a + b;
+    case kSubtract:
+      return a - b;
+    case kMultiply:
+      return a * b;
+    case kDivide:
+      return a / b;
+    case kModulo:
+      return std::fmod(a, b);
+    default:
+      return std::pow(a, b);
   }
 }
 
 // An item counts as a list of one.
 Value joined_lists(const Value& a, const Value& b) {
-  const auto items_of = [](const Value& value) { return value.is(Kind::kList) ? std::span(value.as_list()) : std::span(&value, 1); };
+  const auto items_of = [](const Value& value) {
+    return value.is(Kind::kList) ? std::span(value.as_list()) : std::span(&value, 1);
+  };
   const std::size_t size = items_of(a).size() + items_of(b).size();
   check_list_size(size);
   List items;
@@ -68,7 +76,8 @@ Value calculate(Operator op, const Value& a, const Value& b) {
   if (a.is_number() && b.is_number()) return Value::real(of_floats(op, a.as_double(), b.as_double()));
   if (a.is_null() || b.is_null()) return {};
   if (op == kAdd && (a.is(Kind::kList) || b.is(Kind::kList))) return joined_lists(a, b);
-  if (op == kAdd && a.kind() <= Kind::kString && b.kind() <= Kind::kString && (a.is(Kind::kString) || b.is(Kind::kString))) {
+  if (op == kAdd && a.kind() <= Kind::kString && b.kind() <= Kind::kString &&
+      (a.is(Kind::kString) || b.is(Kind::kString))) {
     const std::string text = plain_text(a) + plain_text(b);
     check_text_size(text.size());
     return Value::string(text);

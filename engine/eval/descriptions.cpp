@@ -34,7 +34,9 @@ Value description_of(const Model& model, const Value& handle) {
   const std::string_view kind = kind_of(model, handle);
   const NumberedModel open{&model, handle.model()};
   Map map{.role = Map::Role::kDescription, .subject = handle};
-  const auto add = [&](std::string_view key, const Value& of, Property property) { map.entries.emplace_back(key, property_of(open, of, property, "name")); };
+  const auto add = [&](std::string_view key, const Value& of, Property property) {
+    map.entries.emplace_back(key, property_of(open, of, property, "name"));
+  };
   map.entries.reserve(8);
   map.entries.emplace_back("kind", Value::string(kind));
   Value typed = handle;
@@ -42,7 +44,9 @@ Value description_of(const Model& model, const Value& handle) {
     const VertexId v{handle.id()};
     const OpType& op = op_type(model.topology()[v].op);
     typed = Value::handle(Kind::kTensor, handle.model(), handle.id());
-    map.entries.insert(map.entries.end(), {{"op", op.name_value}, {"domain", op.domain_value}, {"name", Value::string(model.operator_name(v))}});
+    map.entries.insert(
+        map.entries.end(),
+        {{"op", op.name_value}, {"domain", op.domain_value}, {"name", Value::string(model.operator_name(v))}});
     add("output", typed, Property::kName);
   } else {
     add("name", handle, Property::kName);
@@ -66,13 +70,16 @@ Value properties_of(const Model& model, const Value& handle) {
   Map map{description_of(model, handle).as_map().entries};
   if (kind_of(model, handle) == "Op") {
     const VertexId v{handle.id()};
-    std::erase_if(map.entries, [](const auto& entry) { return entry.first != "op" && entry.first != "domain" && entry.first != "name"; });
+    std::erase_if(map.entries, [](const auto& entry) {
+      return entry.first != "op" && entry.first != "domain" && entry.first != "name";
+    });
     const auto add = [&](std::string_view name) {
       if (map.find(name) == nullptr) map.entries.emplace_back(name, attribute_in_effect(model, v, name));
     };
     for_each_attribute(model.attribute_records(v), [&](const Attribute& attribute) { add(attribute.name); });
     const OperatorSchema* schema = schema_of(model, v);
-    for (const AttributeSchema& attribute : schema == nullptr ? std::span<const AttributeSchema>() : schema->attributes) add(attribute.name);
+    for (const AttributeSchema& attribute : schema == nullptr ? std::span<const AttributeSchema>() : schema->attributes)
+      add(attribute.name);
   } else {
     std::erase_if(map.entries, [](const auto& entry) { return entry.first == "kind" || entry.first == "model"; });
   }
@@ -82,7 +89,8 @@ Value properties_of(const Model& model, const Value& handle) {
 
 Value described(const Value& value, const std::function<Value(const Value&)>& describe) {
   if (value.is_handle()) return describe(value);
-  if (value.is(Kind::kOpaque)) fail_run("a new tensor cannot be returned: it does not exist until its statement has run");
+  if (value.is(Kind::kOpaque))
+    fail_run("a new tensor cannot be returned: it does not exist until its statement has run");
   if (is_plain(value) || has_role(value, Map::Role::kDescription)) return value;
   const NestingGuard guard;
   if (value.is(Kind::kMap)) {

@@ -36,7 +36,8 @@ struct NumberedModel {
 // The tensor that a vertex, tensor or edge stands for, or kNone. Precondition: `handle.is_handle()`.
 [[nodiscard]] inline TensorId tensor_of(const Topology& topology, const Value& handle) {
   if (handle.is(Value::Kind::kTensor)) return TensorId{handle.id()};
-  return handle.is(Value::Kind::kEdge) ? tensor_on(topology, edge_of(handle)) : topology.tensor_of(VertexId{handle.id()});
+  return handle.is(Value::Kind::kEdge) ? tensor_on(topology, edge_of(handle))
+                                       : topology.tensor_of(VertexId{handle.id()});
 }
 // The vertex itself, or the producer of a tensor or of an edge's tensor; kNone if there is none.
 [[nodiscard]] VertexId vertex_of(const Topology& topology, const Value& handle);
@@ -46,7 +47,8 @@ struct NumberedModel {
 }
 
 // `handle.name`, as the language defines it. `property` is what the name means.
-[[nodiscard]] Value property_of(const NumberedModel& open, const Value& handle, Property property, std::string_view name);
+[[nodiscard]] Value property_of(const NumberedModel& open, const Value& handle, Property property,
+                                std::string_view name);
 [[nodiscard]] Value property_of(const Model& model, const Value& handle, std::string_view name);
 // One entry of `n.attrs`, without reading the others.
 [[nodiscard]] Value written_attribute(const Model& model, VertexId v, std::string_view name);

@@ -23,7 +23,9 @@ thread_local Evaluator* calling_evaluator = nullptr;
 
 Value value_of(std::optional<bool> truth) { return truth ? Value::boolean(*truth) : Value(); }
 
-std::optional<bool> truth_of(const Value& value) { return value.is_null() ? std::nullopt : std::optional(value.as_bool()); }
+std::optional<bool> truth_of(const Value& value) {
+  return value.is_null() ? std::nullopt : std::optional(value.as_bool());
+}
 
 std::optional<bool> ordered(Operator op, const Value& a, const Value& b) {
   const auto result = compare(a, b);
@@ -39,7 +41,8 @@ Value slice(const Value& list, const Value& from, const Value& to) {
   const List& items = list.as_list();
   const auto position = [&](const Value& bound) {
     if (!bound.is(Kind::kInt)) fail_kind("a slice", "integers", bound);
-    return std::clamp<std::int64_t>(bound.as_int() < 0 ? bound.as_int() + std::ssize(items) : bound.as_int(), 0, std::ssize(items));
+    return std::clamp<std::int64_t>(bound.as_int() < 0 ? bound.as_int() + std::ssize(items) : bound.as_int(), 0,
+                                    std::ssize(items));
   };
   const std::int64_t first = position(from);
   const std::int64_t last = std::max(first, position(to));
@@ -65,48 +68,67 @@ Value Evaluator::evaluate_compound(const Expression& expression) {
 Value Evaluator::dispatch(const Expression& expression) {
   const std::vector<Expression>& args = expression.args;
   switch (expression.kind) {
-    case Form::kProperty: return property(expression);
-    case Form::kIndex: return item(evaluate(args[0]), evaluate(args[1]));
-    case Form::kSlice: return slice(evaluate(args[0]), evaluate(args[1]), evaluate(args[2]));
-    case Form::kList: return list(expression);
-    case Form::kMap: return map(expression);
-    case Form::kUnary: return unary(expression);
+    case Form::kProperty:
+      return property(expression);
+    case Form::kIndex:
+      return item(evaluate(args[0]), evaluate(args[1]));
+    case Form::kSlice:
+      return slice(evaluate(args[0]), evaluate(args[1]), evaluate(args[2]));
+    case Form::kList:
+      return list(expression);
+    case Form::kMap:
+      return map(expression);
+    case Form::kUnary:
+      return unary(expression);
     case Form::kBinary: {
       const Value left = evaluate(args[0]);
       return binary(expression.op, left, evaluate(args[1]));
     }
-    case Form::kChain: return value_of(chain(expression));
-    case Form::kLogic: return value_of(logic(expression));
-    case Form::kHasLabel: return has_label(expression);
+    case Form::kChain:
+      return value_of(chain(expression));
+    case Form::kLogic:
+      return value_of(logic(expression));
+    case Form::kHasLabel:
+      return has_label(expression);
     case Form::kFunction:
-    case Form::kHostFunction: return call(expression);
-    case Form::kCase: return choose(expression);
+    case Form::kHostFunction:
+      return call(expression);
+    case Form::kCase:
+      return choose(expression);
     case Form::kComprehension:
     case Form::kQuantifier:
-    case Form::kReduce: return iterate(expression);
-    case Form::kSubquery: return subquery(expression);
-    case Form::kLet: return frame_[expression.slot] = evaluate(args[0]);
+    case Form::kReduce:
+      return iterate(expression);
+    case Form::kSubquery:
+      return subquery(expression);
+    case Form::kLet:
+      return frame_[expression.slot] = evaluate(args[0]);
     case Form::kLast: {
       Value last;
       for (const Expression& arg : args) last = evaluate(arg);
       return last;
     }
-    case Form::kBuild: return build_operator(expression, *this);
-    case Form::kOutputs: return outputs_of(evaluate(args[0]), evaluate(args[1]));
-    default: fail_run("only the inputs of an operator, lists and maps can be spread");
+    case Form::kBuild:
+      return build_operator(expression, *this);
+    case Form::kOutputs:
+      return outputs_of(evaluate(args[0]), evaluate(args[1]));
+    default:
+      fail_run("only the inputs of an operator, lists and maps can be spread");
   }
 }
 
 std::optional<bool> Evaluator::truth(const Expression& condition) {
   const Value value = evaluate(condition);
-  if (value.kind() > Kind::kBool) throw Error(Error::Stage::kRun, concat("expected a boolean, found ", kind_name(value)), condition.span);
+  if (value.kind() > Kind::kBool)
+    throw Error(Error::Stage::kRun, concat("expected a boolean, found ", kind_name(value)), condition.span);
   return truth_of(value);
 }
 
 Value Evaluator::property(const Expression& expression) {
   const Expression& of = expression.args[0];
   if (of.kind == Form::kSlot) return property(frame_[of.slot], expression.property, expression.name);
-  if (of.kind != Form::kProperty || of.property != Property::kAttrs) return property(evaluate(of), expression.property, expression.name);
+  if (of.kind != Form::kProperty || of.property != Property::kAttrs)
+    return property(evaluate(of), expression.property, expression.name);
   // The other attributes may hold weights.
   const Value holder = evaluate(of.args[0]);
   if (holder.is(Kind::kVertex)) return written_attribute(model_of(holder), VertexId{holder.id()}, expression.name);
@@ -256,7 +278,8 @@ Value Evaluator::call(const Expression& expression) {
   if (expression.kind == Form::kHostFunction) {
     List args;
     for (const Expression& arg : expression.args) args.push_back(describe(evaluate(arg)));
-    const std::unique_ptr<Evaluator, void (*)(Evaluator*)> ends(this, [](Evaluator* /*self*/) { calling_evaluator = nullptr; });
+    const std::unique_ptr<Evaluator, void (*)(Evaluator*)> ends(
+        this, [](Evaluator* /*self*/) { calling_evaluator = nullptr; });
     calling_evaluator = this;
     return (*expression.host)(args);
   }
@@ -275,7 +298,8 @@ Value Evaluator::choose(const Expression& expression) {
   const std::vector<Expression>& args = expression.args;
   const Value subject = evaluate(args[0]);
   for (std::size_t i = 1; i + 1 < args.size(); i += 2) {
-    if (expression.flag ? equals(subject, evaluate(args[i]), this) == true : holds(args[i])) return evaluate(args[i + 1]);
+    if (expression.flag ? equals(subject, evaluate(args[i]), this) == true : holds(args[i]))
+      return evaluate(args[i + 1]);
   }
   return evaluate(args.back());
 }

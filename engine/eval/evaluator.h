@@ -30,7 +30,9 @@ class Evaluator : public TensorResolver {
   [[nodiscard]] bool holds(const Expression& condition) { return truth(condition) == true; }
 
   // The reference lasts until another model is asked for.
-  [[nodiscard]] const NumberedModel& open(std::uint32_t number) { return home_ != nullptr && home_->number == number ? *home_ : open_other(number); }
+  [[nodiscard]] const NumberedModel& open(std::uint32_t number) {
+    return home_ != nullptr && home_->number == number ? *home_ : open_other(number);
+  }
   [[nodiscard]] const Model& model_of(const Value& handle) { return *open(handle.model()).model; }
   // The model that the row at hand is of, or null.
   [[nodiscard]] const NumberedModel* home() const { return home_; }

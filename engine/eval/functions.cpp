@@ -29,7 +29,9 @@ Value range(const Call& call) {
   if (step == 0) fail_run("the step of a range cannot be 0");
   List items;
   if (step > 0 ? last < first : last > first) return Value::list(std::move(items));
-  const auto distance = [](std::int64_t a, std::int64_t b) { return static_cast<std::uint64_t>(std::max(a, b)) - static_cast<std::uint64_t>(std::min(a, b)); };
+  const auto distance = [](std::int64_t a, std::int64_t b) {
+    return static_cast<std::uint64_t>(std::max(a, b)) - static_cast<std::uint64_t>(std::min(a, b));
+  };
   const std::uint64_t steps = distance(first, last) / distance(step, 0);
   check_list_size(std::max(steps, steps + 1));
   items.reserve(steps + 1);
@@ -48,11 +50,13 @@ Value call_list_function(const Call& call) {
     return Value::string(text);
   }
   const List& items = call.list(0);
-  if (call.id() == kHead || call.id() == kLast) return items.empty() ? Value() : call.id() == kHead ? items.front() : items.back();
+  if (call.id() == kHead || call.id() == kLast)
+    return items.empty() ? Value() : call.id() == kHead ? items.front() : items.back();
   check_list_size(items.size());
   List result(items.begin() + (call.id() == kTail && !items.empty() ? 1 : 0), items.end());
   if (call.id() == kReverse) std::ranges::reverse(result);
-  if (call.id() == kSorted) std::ranges::stable_sort(result, [](const Value& a, const Value& b) { return std::is_lt(order(a, b)); });
+  if (call.id() == kSorted)
+    std::ranges::stable_sort(result, [](const Value& a, const Value& b) { return std::is_lt(order(a, b)); });
   return Value::list(std::move(result));
 }
 

@@ -13,14 +13,22 @@ class Evaluator;
 // The accessors fail, naming the function, on an argument of another kind.
 struct Call {
   [[nodiscard]] Builtin id() const { return expression.function; }
-  [[noreturn]] void refuse(std::size_t i, std::string_view wanted) const { fail_kind(expression.name, wanted, args[i]); }
+  [[noreturn]] void refuse(std::size_t i, std::string_view wanted) const {
+    fail_kind(expression.name, wanted, args[i]);
+  }
   [[nodiscard]] const Value& expect(std::size_t i, Value::Kind kind, std::string_view wanted) const {
     if (!args[i].is(kind)) refuse(i, wanted);
     return args[i];
   }
-  [[nodiscard]] double number(std::size_t i) const { return (args[i].is_number() ? args[i] : expect(i, Value::Kind::kFloat, "a number")).as_double(); }
-  [[nodiscard]] std::int64_t integer(std::size_t i) const { return expect(i, Value::Kind::kInt, "an integer").as_int(); }
-  [[nodiscard]] const std::string& text(std::size_t i) const { return expect(i, Value::Kind::kString, "a string").as_string(); }
+  [[nodiscard]] double number(std::size_t i) const {
+    return (args[i].is_number() ? args[i] : expect(i, Value::Kind::kFloat, "a number")).as_double();
+  }
+  [[nodiscard]] std::int64_t integer(std::size_t i) const {
+    return expect(i, Value::Kind::kInt, "an integer").as_int();
+  }
+  [[nodiscard]] const std::string& text(std::size_t i) const {
+    return expect(i, Value::Kind::kString, "a string").as_string();
+  }
   [[nodiscard]] const List& list(std::size_t i) const { return expect(i, Value::Kind::kList, "a list").as_list(); }
 
   const Expression& expression;

@@ -39,7 +39,8 @@ Value of_edge(const Call& call, Evaluator& evaluator) {
   const Value& handle = call.expect(0, Kind::kEdge, "an edge");
   const Model& model = evaluator.model_of(handle);
   if (call.id() == kType) return edge_type(model, edge_of(handle));
-  return vertex_value(handle.model(), call.id() == kStartNode ? source_of(model.topology(), edge_of(handle)) : target_of(model, edge_of(handle)));
+  return vertex_value(handle.model(), call.id() == kStartNode ? source_of(model.topology(), edge_of(handle))
+                                                              : target_of(model, edge_of(handle)));
 }
 
 Value labels(const Vertex& vertex) {
@@ -56,14 +57,18 @@ Value labels(const Vertex& vertex) {
 Value call_graph_function(const Call& call, Evaluator& evaluator) {
   switch (call.id()) {
     case kKeys:
-    case kProperties: return keys_or_properties(call, evaluator);
+    case kProperties:
+      return keys_or_properties(call, evaluator);
     case kNodes:
     case kRelationships:
-    case kLength: return of_path(call);
+    case kLength:
+      return of_path(call);
     case kType:
     case kStartNode:
-    case kEndNode: return of_edge(call, evaluator);
-    default: break;
+    case kEndNode:
+      return of_edge(call, evaluator);
+    default:
+      break;
   }
   const Value& handle = piece(call, "a vertex or a tensor");
   if (call.id() == kId) return Value::integer(handle.as_int());

@@ -17,22 +17,38 @@ constexpr double kDefaultTolerance = 1e-5;
 
 double of_one_float(Builtin id, double x) {
   switch (id) {
-    case kSqrt: return std::sqrt(x);
-    case kExp: return std::exp(x);
-    case kLog: return std::log(x);
-    case kLog10: return std::log10(x);
-    case kSin: return std::sin(x);
-    case kCos: return std::cos(x);
-    case kTan: return std::tan(x);
-    case kCot: return 1 / std::tan(x);
-    case kAsin: return std::asin(x);
-    case kAcos: return std::acos(x);
-    case kAtan: return std::atan(x);
-    case kDegrees: return x * kDegreesPerRadian;
-    case kRadians: return x / kDegreesPerRadian;
-    case kHaversin: return (1 - std::cos(x)) / 2;
-    case kCeil: return std::ceil(x);
-    default: return std::floor(x);
+    case kSqrt:
+      return std::sqrt(x);
+    case kExp:
+      return std::exp(x);
+    case kLog:
+      return std::log(x);
+    case kLog10:
+      return std::log10(x);
+    case kSin:
+      return std::sin(x);
+    case kCos:
+      return std::cos(x);
+    case kTan:
+      return std::tan(x);
+    case kCot:
+      return 1 / std::tan(x);
+    case kAsin:
+      return std::asin(x);
+    case kAcos:
+      return std::acos(x);
+    case kAtan:
+      return std::atan(x);
+    case kDegrees:
+      return x * kDegreesPerRadian;
+    case kRadians:
+      return x / kDegreesPerRadian;
+    case kHaversin:
+      return (1 - std::cos(x)) / 2;
+    case kCeil:
+      return std::ceil(x);
+    default:
+      return std::floor(x);
   }
 }
 
@@ -59,25 +75,34 @@ std::optional<bool> near(const Value& a, const Value& b, double tolerance) {
   }
   if (!a.is_number() || !b.is_number()) return false;
   const double gap = std::abs(a.as_double() - b.as_double());
-  return equals(a, b) == true || (std::isfinite(gap) && gap <= tolerance * std::max(std::abs(a.as_double()), std::abs(b.as_double())));
+  return equals(a, b) == true ||
+         (std::isfinite(gap) && gap <= tolerance * std::max(std::abs(a.as_double()), std::abs(b.as_double())));
 }
 
 }  // namespace
 
 Value call_number_function(const Call& call) {
   switch (call.id()) {
-    case kE: return Value::real(std::numbers::e);
-    case kPi: return Value::real(std::numbers::pi);
-    case kRound: return Value::real(rounded(call));
-    case kAbs: return std::signbit(call.number(0)) ? negated(call.args[0]) : call.args[0];
-    case kSign: return Value::integer(call.number(0) > 0 ? 1 : call.number(0) < 0 ? -1 : 0);
-    case kAtan2: return Value::real(std::atan2(call.number(0), call.number(1)));
-    case kIsNan: return Value::boolean(std::isnan(call.number(0)));
+    case kE:
+      return Value::real(std::numbers::e);
+    case kPi:
+      return Value::real(std::numbers::pi);
+    case kRound:
+      return Value::real(rounded(call));
+    case kAbs:
+      return std::signbit(call.number(0)) ? negated(call.args[0]) : call.args[0];
+    case kSign:
+      return Value::integer(call.number(0) > 0 ? 1 : call.number(0) < 0 ? -1 : 0);
+    case kAtan2:
+      return Value::real(std::atan2(call.number(0), call.number(1)));
+    case kIsNan:
+      return Value::boolean(std::isnan(call.number(0)));
     case kNear: {
       const auto result = near(call.args[0], call.args[1], call.args.size() > 2 ? call.number(2) : kDefaultTolerance);
       return result ? Value::boolean(*result) : Value();
     }
-    default: return Value::real(of_one_float(call.id(), call.number(0)));
+    default:
+      return Value::real(of_one_float(call.id(), call.number(0)));
   }
 }
 

@@ -32,7 +32,8 @@ Value written_value(const Model& model, VertexId v, const Attribute& attribute) 
 
 class Properties {
  public:
-  Properties(const NumberedModel& open, Property property) : open_(open), model_(*open.model), topology_(model_.topology()), property_(property) {}
+  Properties(const NumberedModel& open, Property property)
+      : open_(open), model_(*open.model), topology_(model_.topology()), property_(property) {}
 
   [[nodiscard]] Value of_vertex(VertexId v, std::string_view name) const {
     const Vertex& vertex = topology_[v];
@@ -40,12 +41,14 @@ class Properties {
     if (vertex.is(role::kGraph)) return of_graph(vertex.graph);
     if (std::optional<Value> common = of_any_vertex(v)) return std::move(*common);
     if (vertex.is(role::kOp)) {
-      const bool tensor_wins = vertex.is(role::kConst) && property_ != kOther && (property_named(name).holders & holder::kTensor) != 0;
+      const bool tensor_wins =
+          vertex.is(role::kConst) && property_ != kOther && (property_named(name).holders & holder::kTensor) != 0;
       return tensor_wins ? of_tensor(topology_.output(v)) : of_operator(v, name);
     }
     if (property_ == kName) return Value::string(model_.detail(v).name);
     if (property_ == kTensor) return tensor_value(open_.number, topology_.tensor_of(v));
-    if (vertex.is(role::kAnyOutput) && property_ >= kDtype && property_ <= kElements) return of_type(type_of(model_, v));
+    if (vertex.is(role::kAnyOutput) && property_ >= kDtype && property_ <= kElements)
+      return of_type(type_of(model_, v));
     return of_tensor(topology_.tensor_of(v));
   }
 
@@ -60,24 +63,38 @@ class Properties {
     if (t == TensorId::kNone) return {};
     const VertexId producer = topology_.producer(t);
     switch (property_) {
-      case kName: return Value::string(model_.name(t));
-      case kGraph: return vertex(model_.graph_of(producer).vertex);
-      case kModel: return vertex(VertexId::kModel);
-      case kProducer: return vertex(producer);
+      case kName:
+        return Value::string(model_.name(t));
+      case kGraph:
+        return vertex(model_.graph_of(producer).vertex);
+      case kModel:
+        return vertex(VertexId::kModel);
+      case kProducer:
+        return vertex(producer);
       case kDtype:
       case kShape:
       case kRank:
-      case kElements: return of_type(type_of(model_, t));
-      case kBytes: return bytes(t);
-      case kPartialValue: return partial_value(t);
-      case kConsumers: return consumers(t);
-      case kFanout: return Value::integer(topology_.use_count(t));
-      case kIsOutput: return Value::boolean(std::ranges::any_of(topology_.uses(t), [&](const Use& use) { return topology_[use.reader].is(role::kAnyOutput); }));
+      case kElements:
+        return of_type(type_of(model_, t));
+      case kBytes:
+        return bytes(t);
+      case kPartialValue:
+        return partial_value(t);
+      case kConsumers:
+        return consumers(t);
+      case kFanout:
+        return Value::integer(topology_.use_count(t));
+      case kIsOutput:
+        return Value::boolean(std::ranges::any_of(
+            topology_.uses(t), [&](const Use& use) { return topology_[use.reader].is(role::kAnyOutput); }));
       case kValue:
-      case kScalar: return of_stored(StoredTensor::of_constant(model_, t));
+      case kScalar:
+        return of_stored(StoredTensor::of_constant(model_, t));
       case kSparse:
-      case kExternal: return of_stored(StoredTensor::of(model_, producer));
-      default: return {};
+      case kExternal:
+        return of_stored(StoredTensor::of(model_, producer));
+      default:
+        return {};
     }
   }
 
@@ -117,7 +134,9 @@ class Properties {
     }
     const auto elements = type.elements();
     const int bits = bits_of(type.dtype);
-    const bool fits = elements && bits != 0 && *elements <= static_cast<std::uint64_t>(INT64_MAX / std::max(bits / 8, 1)) && *elements < UINT64_MAX / 8;
+    const bool fits = elements && bits != 0 &&
+                      *elements <= static_cast<std::uint64_t>(INT64_MAX / std::max(bits / 8, 1)) &&
+                      *elements < UINT64_MAX / 8;
     return fits ? count_value(byte_count(*elements, type.dtype)) : Value();
   }
 
@@ -146,11 +165,16 @@ class Properties {
   [[nodiscard]] std::optional<Value> of_any_vertex(VertexId v) const {
     List tensors;
     switch (property_) {
-      case kModel: return vertex(VertexId::kModel);
-      case kGraph: return vertex(model_.graph_of(v).vertex);
-      case kParent: return topology_[v].graph == GraphId::kMain ? Value() : vertex(model_.graph_of(v).owner);
-      case kFunction: return topology_[v].graph == GraphId::kMain ? Value() : function_name(topology_[v].graph);
-      case kFault: return text_or_null(fault_of(model_, v));
+      case kModel:
+        return vertex(VertexId::kModel);
+      case kGraph:
+        return vertex(model_.graph_of(v).vertex);
+      case kParent:
+        return topology_[v].graph == GraphId::kMain ? Value() : vertex(model_.graph_of(v).owner);
+      case kFunction:
+        return topology_[v].graph == GraphId::kMain ? Value() : function_name(topology_[v].graph);
+      case kFault:
+        return text_or_null(fault_of(model_, v));
       case kOnCycle:
         if (open_.on_cycle.empty()) open_.on_cycle = vertices_on_cycles(model_);
         return Value::boolean(open_.on_cycle[index_of(v)]);
@@ -158,34 +182,46 @@ class Properties {
         for (const TensorId t : topology_.inputs(v)) tensors.push_back(tensor_value(open_.number, t));
         return Value::list(std::move(tensors));
       case kOutputs:
-        for (std::uint32_t port = 0; port < topology_[v].output_count; ++port) tensors.push_back(tensor_value(open_.number, topology_.output(v, port)));
+        for (std::uint32_t port = 0; port < topology_[v].output_count; ++port)
+          tensors.push_back(tensor_value(open_.number, topology_.output(v, port)));
         return Value::list(std::move(tensors));
-      default: return std::nullopt;
+      default:
+        return std::nullopt;
     }
   }
 
   [[nodiscard]] Value of_operator(VertexId v, std::string_view name) const {
     switch (property_) {
-      case kOp: return op_type(topology_[v].op).name_value;
-      case kDomain: return op_type(topology_[v].op).domain_value;
-      case kName: return Value::string(model_.operator_name(v));
-      case kMetadata: return metadata_of(model_.detail(v).record, fields::node::kMetadata);
-      case kAttrs: return written_attributes(v);
-      case kCallee: return model_.callee(v) == GraphId::kNone ? Value() : vertex(model_.graph(model_.callee(v)).vertex);
-      case kKnown: return Value::boolean(schema_of(model_, v) != nullptr || model_.callee(v) != GraphId::kNone);
+      case kOp:
+        return op_type(topology_[v].op).name_value;
+      case kDomain:
+        return op_type(topology_[v].op).domain_value;
+      case kName:
+        return Value::string(model_.operator_name(v));
+      case kMetadata:
+        return metadata_of(model_.detail(v).record, fields::node::kMetadata);
+      case kAttrs:
+        return written_attributes(v);
+      case kCallee:
+        return model_.callee(v) == GraphId::kNone ? Value() : vertex(model_.graph(model_.callee(v)).vertex);
+      case kKnown:
+        return Value::boolean(schema_of(model_, v) != nullptr || model_.callee(v) != GraphId::kNone);
       case kVersion:
       case kDeprecated: {
         const OperatorSchema* schema = schema_of(model_, v);
         if (property_ == kDeprecated) return Value::boolean(schema != nullptr && schema->deprecated);
         return schema == nullptr ? Value() : Value::integer(schema->since_version);
       }
-      default: return attribute_in_effect(model_, v, name);
+      default:
+        return attribute_in_effect(model_, v, name);
     }
   }
 
   [[nodiscard]] Value written_attributes(VertexId v) const {
     Map map{.role = Map::Role::kAttributes, .subject = vertex(v)};
-    for_each_attribute(model_.attribute_records(v), [&](const Attribute& attribute) { map.set(attribute.name, written_value(model_, v, attribute)); });
+    for_each_attribute(model_.attribute_records(v), [&](const Attribute& attribute) {
+      map.set(attribute.name, written_value(model_, v, attribute));
+    });
     return Value::map(std::move(map));
   }
 
@@ -193,19 +229,29 @@ class Properties {
     const Header& header = model_.header();
     Map opsets;
     switch (property_) {
-      case kModel: return vertex(VertexId::kModel);
-      case kPath: return Value::string(model_.path());
-      case kName: return Value::string(std::filesystem::path(model_.path()).stem().native());
-      case kBytes: return count_value(model_.file_bytes());
-      case kIrVersion: return Value::integer(header.ir_version);
-      case kOpset: return model_.opset(GraphId::kMain, "") == 0 ? Value() : Value::integer(model_.opset(GraphId::kMain, ""));
+      case kModel:
+        return vertex(VertexId::kModel);
+      case kPath:
+        return Value::string(model_.path());
+      case kName:
+        return Value::string(std::filesystem::path(model_.path()).stem().native());
+      case kBytes:
+        return count_value(model_.file_bytes());
+      case kIrVersion:
+        return Value::integer(header.ir_version);
+      case kOpset:
+        return model_.opset(GraphId::kMain, "") == 0 ? Value() : Value::integer(model_.opset(GraphId::kMain, ""));
       case kOpsets:
         for (const OpsetImport& import : header.opsets) opsets.set(import.domain, Value::integer(import.version));
         return Value::map(std::move(opsets));
-      case kProducer: return Value::string(wire::find_bytes(header.record, fields::model::kProducerName));
-      case kMetadata: return metadata_of(header.record, fields::model::kMetadata);
-      case kOps: return count_value(topology_.operator_count());
-      default: return {};
+      case kProducer:
+        return Value::string(wire::find_bytes(header.record, fields::model::kProducerName));
+      case kMetadata:
+        return metadata_of(header.record, fields::model::kMetadata);
+      case kOps:
+        return count_value(topology_.operator_count());
+      default:
+        return {};
     }
   }
 
@@ -219,18 +265,30 @@ class Properties {
       return found;
     };
     switch (property_) {
-      case kModel: return vertex(VertexId::kModel);
-      case kGraph: return vertex(graph.vertex);
-      case kName: return Value::string(model_.detail(graph.vertex).name);
-      case kRole: return Value::string(graph.is_body() ? graph.attribute : graph.is_function() ? "function" : "main");
+      case kModel:
+        return vertex(VertexId::kModel);
+      case kGraph:
+        return vertex(graph.vertex);
+      case kName:
+        return Value::string(model_.detail(graph.vertex).name);
+      case kRole:
+        return Value::string(graph.is_body() ? graph.attribute : graph.is_function() ? "function" : "main");
       case kOwner:
-      case kParent: return vertex(graph.owner);
-      case kFunction: return function_name(g);
-      case kInputs: return Value::list(having(graph.inputs, role::kAnyInput));
-      case kOutputs: return Value::list(having(graph.outputs, role::kAnyOutput));
-      case kOps: return count_value(having(graph.members, role::kOp).size());
-      case kMetadata: return metadata_of(model_.detail(graph.vertex).record, graph.is_function() ? fields::function::kMetadata : fields::graph::kMetadata);
-      default: return {};
+      case kParent:
+        return vertex(graph.owner);
+      case kFunction:
+        return function_name(g);
+      case kInputs:
+        return Value::list(having(graph.inputs, role::kAnyInput));
+      case kOutputs:
+        return Value::list(having(graph.outputs, role::kAnyOutput));
+      case kOps:
+        return count_value(having(graph.members, role::kOp).size());
+      case kMetadata:
+        return metadata_of(model_.detail(graph.vertex).record,
+                           graph.is_function() ? fields::function::kMetadata : fields::graph::kMetadata);
+      default:
+        return {};
     }
   }
 
@@ -245,7 +303,8 @@ class Properties {
 Value property_of(const NumberedModel& open, const Value& handle, Property property, std::string_view name) {
   const Properties properties(open, property);
   if (handle.is(Value::Kind::kVertex)) return properties.of_vertex(VertexId{handle.id()}, name);
-  return handle.is(Value::Kind::kTensor) ? properties.of_tensor(TensorId{handle.id()}) : properties.of_edge(edge_of(handle));
+  return handle.is(Value::Kind::kTensor) ? properties.of_tensor(TensorId{handle.id()})
+                                         : properties.of_edge(edge_of(handle));
 }
 
 Value property_of(const Model& model, const Value& handle, std::string_view name) {
@@ -253,7 +312,8 @@ Value property_of(const Model& model, const Value& handle, std::string_view name
 }
 
 Value written_attribute(const Model& model, VertexId v, std::string_view name) {
-  const auto attribute = model.topology()[v].is(role::kOp) ? find_attribute(model.attribute_records(v), name) : std::nullopt;
+  const auto attribute =
+      model.topology()[v].is(role::kOp) ? find_attribute(model.attribute_records(v), name) : std::nullopt;
   return attribute ? written_value(model, v, *attribute) : Value();
 }
 

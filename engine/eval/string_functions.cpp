@@ -57,7 +57,8 @@ Value part_of(const Call& call) {
     return std::min<std::size_t>(call.integer(i), characters.size());
   };
   const std::size_t first = call.id() == kSubstring ? count(1) : call.id() == kRight ? characters.size() - count(1) : 0;
-  const std::size_t length = call.id() == kSubstring && call.args.size() == 2 ? characters.size() : count(call.args.size() - 1);
+  const std::size_t length =
+      call.id() == kSubstring && call.args.size() == 2 ? characters.size() : count(call.args.size() - 1);
   std::string out;
   for (std::size_t i = first; i < std::min(first + length, characters.size()); ++i) out += characters[i];
   return Value::string(out);
@@ -89,7 +90,8 @@ Value to_float(const Call& call) {
 Value to_integer(const Call& call) {
   const Value& value = call.args[0];
   if (value.is(Kind::kInt) || value.is(Kind::kBool)) return Value::integer(value.as_int());
-  if (const auto whole = value.is(Kind::kString) ? parsed<std::int64_t>(value.as_string()) : std::nullopt) return Value::integer(*whole);
+  if (const auto whole = value.is(Kind::kString) ? parsed<std::int64_t>(value.as_string()) : std::nullopt)
+    return Value::integer(*whole);
   const Value number = to_float(call);
   constexpr double kLimit = 0x1p63;
   const bool fits = !number.is_null() && number.as_double() >= -kLimit && number.as_double() < kLimit;
@@ -115,19 +117,25 @@ std::vector<std::string_view> characters_of(std::string_view text) {
 
 Value call_string_function(const Call& call) {
   switch (call.id()) {
-    case kToUpper: return recased(call.text(0), utf8proc_toupper);
-    case kToLower: return recased(call.text(0), utf8proc_tolower);
+    case kToUpper:
+      return recased(call.text(0), utf8proc_toupper);
+    case kToLower:
+      return recased(call.text(0), utf8proc_tolower);
     case kTrim:
     case kLtrim:
-    case kRtrim: return Value::string(trimmed(call.text(0), call.id() != kRtrim, call.id() != kLtrim));
-    case kReplace: return replaced(call);
-    case kJoin: return joined(call);
+    case kRtrim:
+      return Value::string(trimmed(call.text(0), call.id() != kRtrim, call.id() != kLtrim));
+    case kReplace:
+      return replaced(call);
+    case kJoin:
+      return joined(call);
     case kSplit: {
       List items;
       for (const std::string_view piece : pieces_of(call.text(0), call.text(1))) items.push_back(Value::string(piece));
       return Value::list(std::move(items));
     }
-    default: return part_of(call);
+    default:
+      return part_of(call);
   }
 }
 

@@ -21,7 +21,8 @@ Value finished(Term term) {
   };
   for (const Value& input : term.inputs) inherit(input);
   for (const TermAttribute& attribute : term.attributes) inherit(attribute.value);
-  if (term.height > limits::kExpressionHeight) fail_run("a term is nested more than ", limits::kExpressionHeight, " deep");
+  if (term.height > limits::kExpressionHeight)
+    fail_run("a term is nested more than ", limits::kExpressionHeight, " deep");
   return NewTensor::make(std::make_shared<const Term>(std::move(term)));
 }
 
@@ -45,7 +46,8 @@ void spread_attributes(Term& term, const Expression& source, Evaluator& evaluato
     const VertexId v{holder.id()};
     if (!model.topology()[v].is(role::kOp)) return;
     for_each_attribute(model.attribute_records(v), [&](const Attribute& attribute) {
-      set_attribute(term, {std::string(attribute.name), attribute.holds_tensor() ? Value() : attribute.value(model), v});
+      set_attribute(term,
+                    {std::string(attribute.name), attribute.holds_tensor() ? Value() : attribute.value(model), v});
     });
   } else if (map.is(Kind::kMap)) {
     for (const auto& [name, value] : map.as_map().entries) set_attribute(term, {name, result_of(value)});
@@ -59,7 +61,8 @@ Value with_output_count(const Value& operand, std::uint32_t count) {
   if (term.outputs == count) return operand;
   Term counted = term;
   counted.outputs = count;
-  if (term.kind == Term::Kind::kFold && term.inputs[0].is(Kind::kOpaque) && count > 1) counted.inputs[0] = with_output_count(term.inputs[0], count);
+  if (term.kind == Term::Kind::kFold && term.inputs[0].is(Kind::kOpaque) && count > 1)
+    counted.inputs[0] = with_output_count(term.inputs[0], count);
   return finished(std::move(counted));
 }
 
@@ -70,7 +73,8 @@ Value build_operator(const Expression& expression, Evaluator& evaluator) {
   if (term.op == OpId::kNone) {
     const Value original = evaluator.evaluate(expression.args[0]);
     if (original.is_null()) return {};
-    if (!original.is(Kind::kVertex)) fail_run("only an operator can be called to make a copy of it, not ", kind_name(original));
+    if (!original.is(Kind::kVertex))
+      fail_run("only an operator can be called to make a copy of it, not ", kind_name(original));
     term.copy_of = VertexId{original.id()};
     term.op = evaluator.model_of(original).topology()[term.copy_of].op;
   }
@@ -82,7 +86,8 @@ Value build_operator(const Expression& expression, Evaluator& evaluator) {
       continue;
     }
     const Value value = evaluator.evaluate(entry.args[0]);
-    if (value.is_null() && !entry.flag && !is_literal_null(entry.args[0])) term.skipped = null_attribute_reason(entry.name);
+    if (value.is_null() && !entry.flag && !is_literal_null(entry.args[0]))
+      term.skipped = null_attribute_reason(entry.name);
     set_attribute(term, {entry.name, result_of(value)});
   }
   return finished(std::move(term));
@@ -94,11 +99,13 @@ Value build_constant(const Call& call) {
     term.skipped = concat("the ", call.args[0].is_null() ? "value" : "type", " of a tensor() was null");
   } else if (call.args.size() > 1) {
     const Value& type = call.args[1];
-    term.dtype = type.is(Kind::kInt) ? data_type_coded(type.as_int()) : data_type_named(call.text(1)).value_or(DataType::kUndefined);
+    term.dtype = type.is(Kind::kInt) ? data_type_coded(type.as_int())
+                                     : data_type_named(call.text(1)).value_or(DataType::kUndefined);
     if (term.dtype == DataType::kUndefined || name_of(term.dtype).empty()) {
       std::vector<std::string> names;
       for (int code = 1; code < kDataTypeCount; ++code) names.emplace_back(name_of(data_type_coded(code)));
-      throw Error(Error::Stage::kRun, concat("there is no element type ", to_text(type)), {}, suggest(plain_text(type), names));
+      throw Error(Error::Stage::kRun, concat("there is no element type ", to_text(type)), {},
+                  suggest(plain_text(type), names));
     }
   }
   return finished(std::move(term));
@@ -135,13 +142,15 @@ Value outputs_of(const Value& term, const Value& count) {
   }
   if (term.is_null()) return Value::list(List(wanted));
   const Term* made = term.is(Kind::kOpaque) ? NewTensor::of(term).term.get() : nullptr;
-  if (made == nullptr || made->outputs != 0 || made->kind == Term::Kind::kConstant || made->kind == Term::Kind::kInput) {
+  if (made == nullptr || made->outputs != 0 || made->kind == Term::Kind::kConstant ||
+      made->kind == Term::Kind::kInput) {
     check(1);
     return Value::list({term});
   }
   const Value first = with_output_count(term, wanted);
   List outputs;
-  for (std::uint32_t port = 0; port < wanted; ++port) outputs.push_back(NewTensor::make(NewTensor::of(first).term, port));
+  for (std::uint32_t port = 0; port < wanted; ++port)
+    outputs.push_back(NewTensor::make(NewTensor::of(first).term, port));
   return Value::list(std::move(outputs));
 }
 
@@ -149,6 +158,8 @@ std::string_view skip_reason(const Value& operand) {
   return operand.is(Kind::kOpaque) ? std::string_view(NewTensor::of(operand).term->skipped) : "";
 }
 
-std::string null_attribute_reason(std::string_view name) { return concat("the attribute ", in_quotes(name), " was null"); }
+std::string null_attribute_reason(std::string_view name) {
+  return concat("the attribute ", in_quotes(name), " was null");
+}
 
 }  // namespace onnxql

@@ -35,7 +35,10 @@ bool Binding::give(const PatternVariable& variable, const Value& value, const Nu
   const auto check = [&](const Value& given, bool fits) {
     constexpr std::array kWanted{"a vertex", "a tensor", "an edge", "a list of tensors"};
     if (fits) return;
-    throw Error(Error::Stage::kRun, concat(in_quotes(variable.name), " stands for ", kWanted.at(static_cast<std::size_t>(variable.kind)), " here, but holds ", kind_name(given)), variable.span);
+    throw Error(Error::Stage::kRun,
+                concat(in_quotes(variable.name), " stands for ", kWanted.at(static_cast<std::size_t>(variable.kind)),
+                       " here, but holds ", kind_name(given)),
+                variable.span);
   };
   const Value& piece = result_of(value);
   if (piece.is_null()) return unify(variable.reg, kNull);
@@ -69,15 +72,21 @@ Value Binding::value_of(const PatternVariable& variable, const NumberedModel& op
   if (!has(variable.reg)) return {};
   List items;
   switch (variable.kind) {
-    case Kind::kVertex: return vertex_value(open.number, vertex(variable.reg));
-    case Kind::kTensor: return tensor(registers_[variable.reg], open);
-    case Kind::kEdge: return has(variable.reg + 1) ? edge_value(open.number, {vertex(variable.reg + 1), registers_[variable.reg + 2]}) : Value();
-    case Kind::kPath: return path(variable, open);
+    case Kind::kVertex:
+      return vertex_value(open.number, vertex(variable.reg));
+    case Kind::kTensor:
+      return tensor(registers_[variable.reg], open);
+    case Kind::kEdge:
+      return has(variable.reg + 1) ? edge_value(open.number, {vertex(variable.reg + 1), registers_[variable.reg + 2]})
+                                   : Value();
+    case Kind::kPath:
+      return path(variable, open);
     case Kind::kTensors:
       for (const std::uint32_t id : list(variable.reg)) items.push_back(tensor(id, open));
       break;
     default:
-      for (const Edge edge : edges_of({.edge = variable.reg, .repeats = true})) items.push_back(edge_value(open.number, edge));
+      for (const Edge edge : edges_of({.edge = variable.reg, .repeats = true}))
+        items.push_back(edge_value(open.number, edge));
   }
   return Value::list(std::move(items));
 }
@@ -113,19 +122,22 @@ Value Binding::path(const PatternVariable& variable, const NumberedModel& open) 
 }
 
 Value Binding::definition(const PatternVariable& variable, const NumberedModel& open) const {
-  const auto use = std::ranges::find_if(variable.uses, [&](const PatternVariable::Use& each) { return each.guard == kNoRegister || has(each.guard); });
+  const auto use = std::ranges::find_if(
+      variable.uses, [&](const PatternVariable::Use& each) { return each.guard == kNoRegister || has(each.guard); });
   if (use == variable.uses.end()) return {};
   std::vector<VertexId> operators;
   for (const Claim& claim : claims()) {
     const Vertex& taken = open.model->topology()[claim.vertex];
-    if (taken.is(role::kOp) && !taken.is(role::kConst) && std::ranges::contains(use->places, claim.place)) operators.push_back(claim.vertex);
+    if (taken.is(role::kOp) && !taken.is(role::kConst) && std::ranges::contains(use->places, claim.place))
+      operators.push_back(claim.vertex);
   }
   std::ranges::sort(operators);
   operators.erase(std::ranges::unique(operators).begin(), operators.end());
   List ops;
   for (const VertexId v : operators) ops.push_back(vertex_value(open.number, v));
   Map map{.role = Map::Role::kDefinition, .subject = tensor(registers_[use->result], open)};
-  for (const std::uint32_t field : use->fields) map.entries.emplace_back(pattern_.variables[field].name, value_of(pattern_.variables[field], open));
+  for (const std::uint32_t field : use->fields)
+    map.entries.emplace_back(pattern_.variables[field].name, value_of(pattern_.variables[field], open));
   if (map.find("ops") == nullptr) map.entries.emplace_back("ops", Value::list(std::move(ops)));
   return Value::map(std::move(map));
 }

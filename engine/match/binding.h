@@ -29,7 +29,10 @@ class Binding {
   };
 
   Binding(const Search& search, std::size_t most_claims)
-      : pattern_(search.pattern), registers_(search.register_count, kUnset), trail_(search.register_count), claims_(most_claims) {}
+      : pattern_(search.pattern),
+        registers_(search.register_count, kUnset),
+        trail_(search.register_count),
+        claims_(most_claims) {}
 
   [[nodiscard]] std::uint32_t operator[](Register reg) const { return registers_[reg]; }
   // Whether it is set, and not null.
@@ -37,7 +40,8 @@ class Binding {
   [[nodiscard]] VertexId vertex(Register reg) const { return VertexId{registers_[reg]}; }
   // Empty if it is not set. A list of edges has a reader and a slot for each.
   [[nodiscard]] std::span<const std::uint32_t> list(Register reg) const {
-    return has(reg) ? std::span(lists_).subspan(registers_[reg] + 1, lists_[registers_[reg]]) : std::span<const std::uint32_t>();
+    return has(reg) ? std::span(lists_).subspan(registers_[reg] + 1, lists_[registers_[reg]])
+                    : std::span<const std::uint32_t>();
   }
 
   // Sets the register, or else says whether it agrees.

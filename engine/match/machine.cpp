@@ -15,12 +15,17 @@ using Kind = PatternTerm::Kind;
 
 constexpr int kFirstOpsetWithoutBroadcast = 7;
 
-
 }  // namespace
 
-Machine::Machine(const Search& search, const Program& program, Evaluator& evaluator, Listener& listener, Settings settings)
-    : search_(search), program_(program), evaluator_(evaluator), listener_(listener), settings_(settings),
-      binding_(search, program.instructions.size()), memos_(program.instructions.size()) {
+Machine::Machine(const Search& search, const Program& program, Evaluator& evaluator, Listener& listener,
+                 Settings settings)
+    : search_(search),
+      program_(program),
+      evaluator_(evaluator),
+      listener_(listener),
+      settings_(settings),
+      binding_(search, program.instructions.size()),
+      memos_(program.instructions.size()) {
   for (const PatternVariable& variable : search.pattern.variables) {
     if (variable.given) given_.push_back(&variable);
   }
@@ -35,7 +40,9 @@ bool Machine::prepare(const NumberedModel& open) {
   open_ = &open;
   ++searches_;
   binding_.undo({});
-  return std::ranges::all_of(given_, [&](const PatternVariable* variable) { return binding_.give(*variable, evaluator_[variable->slot], open); });
+  return std::ranges::all_of(given_, [&](const PatternVariable* variable) {
+    return binding_.give(*variable, evaluator_[variable->slot], open);
+  });
 }
 
 Flow Machine::run(std::uint32_t pc) {
@@ -43,28 +50,60 @@ Flow Machine::run(std::uint32_t pc) {
   for (bool passed = true;; ++pc) {
     const Instruction& in = code[pc];
     switch (in.code) {
-      case Code::kCandidates: return candidates(pc);
-      case Code::kPick: return pick(pc);
-      case Code::kBranch: return branch(pc);
-      case Code::kExpand: return expand(pc);
-      case Code::kEnds: return ends(pc);
-      case Code::kReach: return reach(pc);
-      case Code::kPaths: return paths(pc);
-      case Code::kYield: return yield();
-      case Code::kPlace: passed = place(in); break;
-      case Code::kOperand: passed = operand(in); break;
-      case Code::kRest: passed = rest(in); break;
-      case Code::kOutputs: passed = outputs(in); break;
-      case Code::kConstant: passed = constant(in); break;
-      case Code::kCheck: passed = check(in); break;
-      case Code::kApart: passed = apart(); break;
-      case Code::kClosed: passed = !leak(); break;
+      case Code::kCandidates:
+        return candidates(pc);
+      case Code::kPick:
+        return pick(pc);
+      case Code::kBranch:
+        return branch(pc);
+      case Code::kExpand:
+        return expand(pc);
+      case Code::kEnds:
+        return ends(pc);
+      case Code::kReach:
+        return reach(pc);
+      case Code::kPaths:
+        return paths(pc);
+      case Code::kYield:
+        return yield();
+      case Code::kPlace:
+        passed = place(in);
+        break;
+      case Code::kOperand:
+        passed = operand(in);
+        break;
+      case Code::kRest:
+        passed = rest(in);
+        break;
+      case Code::kOutputs:
+        passed = outputs(in);
+        break;
+      case Code::kConstant:
+        passed = constant(in);
+        break;
+      case Code::kCheck:
+        passed = check(in);
+        break;
+      case Code::kApart:
+        passed = apart();
+        break;
+      case Code::kClosed:
+        passed = !leak();
+        break;
       case Code::kProducer:
       case Code::kFirst:
-      case Code::kCopy: passed = transfer(in); break;
-      case Code::kMark: binding_.unify(in.to, 1); break;
-      case Code::kJump: pc = in.jump - 1; break;
-      case Code::kSkipNull: pc = binding_.has(in.from) ? pc : in.jump - 1; break;
+      case Code::kCopy:
+        passed = transfer(in);
+        break;
+      case Code::kMark:
+        binding_.unify(in.to, 1);
+        break;
+      case Code::kJump:
+        pc = in.jump - 1;
+        break;
+      case Code::kSkipNull:
+        pc = binding_.has(in.from) ? pc : in.jump - 1;
+        break;
     }
     if (!passed) return failed(pc);
   }
@@ -106,8 +145,10 @@ Flow Machine::candidates(std::uint32_t pc) {
   const Binding::Mark mark = binding_.mark();
   if (binding_[in.to] != Binding::kUnset) return go_on(pc, mark, true) ? Flow::kMore : Flow::kStop;
   std::span<const VertexId> ends = ends_of_route(pc);
-  if (in.after != kNoRegister && binding_.has(in.after) && !settings_.tolerant) ends = {std::ranges::lower_bound(ends, binding_.vertex(in.after)), ends.end()};
-  return exhausted(pc, std::ranges::all_of(ends, [&](VertexId v) { return go_on(pc, mark, binding_.unify(in.to, index_of(v))); }));
+  if (in.after != kNoRegister && binding_.has(in.after) && !settings_.tolerant)
+    ends = {std::ranges::lower_bound(ends, binding_.vertex(in.after)), ends.end()};
+  return exhausted(
+      pc, std::ranges::all_of(ends, [&](VertexId v) { return go_on(pc, mark, binding_.unify(in.to, index_of(v))); }));
 }
 
 bool Machine::is_taken(VertexId v, Register place) const {
@@ -139,7 +180,8 @@ bool Machine::commutes(const Instruction& in) const {
   if (in.order != OperandOrder::kByOperator) return in.order == OperandOrder::kUnordered;
   const VertexId v = binding_.vertex(in.from);
   if (!op_type((*topology_)[v].op).commutative) return false;
-  const auto broadcast = may_broadcast_ ? find_attribute(open_->model->attribute_records(v), "broadcast") : std::nullopt;
+  const auto broadcast =
+      may_broadcast_ ? find_attribute(open_->model->attribute_records(v), "broadcast") : std::nullopt;
   return !broadcast || equals(broadcast->value(*open_->model), Value::integer(0)) == true;
 }
 
@@ -175,7 +217,8 @@ Flow Machine::pick(std::uint32_t pc) {
     // What is written after `...` starts where it is written.
     const std::uint32_t slot = in.from_end && in.most == 0 && first == 0 ? (turn + written_slot(in)) % count : turn;
     bool passed_over = inputs[slot] == TensorId::kNone || is_picked(in, slot);
-    for (std::uint32_t earlier = first; !passed_over && !in.from_end && count <= kFewInputs && earlier < slot; ++earlier) {
+    for (std::uint32_t earlier = first; !passed_over && !in.from_end && count <= kFewInputs && earlier < slot;
+         ++earlier) {
       passed_over = inputs[earlier] == inputs[slot] && !is_picked(in, earlier);
     }
     if (passed_over) continue;
@@ -220,7 +263,8 @@ bool Machine::outputs(const Instruction& in) {
     }
     const TensorId t = topology_->output(v, port);
     if (port++ >= arity && !may_be_null(output)) return false;
-    if ((output.kind == Kind::kAbsent && t != TensorId::kNone) || !binding_.unify(output.tensor, index_of(t))) return false;
+    if ((output.kind == Kind::kAbsent && t != TensorId::kNone) || !binding_.unify(output.tensor, index_of(t)))
+      return false;
   }
   return true;
 }

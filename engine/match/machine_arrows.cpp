@@ -11,12 +11,15 @@ bool Machine::take_edge(const Instruction& in, Edge edge, bool left_is_source) {
   const PatternNode& source = search_.pattern.nodes[left_is_source ? arrow.left : arrow.right];
   const PatternNode& target = search_.pattern.nodes[left_is_source ? arrow.right : arrow.left];
   const std::uint32_t tensor = index_of(tensor_on(*topology_, edge));
-  const auto is_same = [&](const Binding::Claim& claim) { return claim.is_edge() && Edge{claim.vertex, claim.slot} == edge; };
+  const auto is_same = [&](const Binding::Claim& claim) {
+    return claim.is_edge() && Edge{claim.vertex, claim.slot} == edge;
+  };
   const bool fits = binding_.unify(source.vertex, index_of(source_of(*topology_, edge))) &&
                     binding_.unify(target.vertex, index_of(target_of(*open_->model, edge))) &&
                     (source.producer_of == kNoRegister || binding_.unify(source.producer_of, tensor)) &&
                     binding_.unify(arrow.edge, tensor) && binding_.unify(arrow.edge + 1, index_of(edge.reader)) &&
-                    binding_.unify(arrow.edge + 2, edge.slot) && (!in.has_rivals || std::ranges::none_of(binding_.claims(), is_same));
+                    binding_.unify(arrow.edge + 2, edge.slot) &&
+                    (!in.has_rivals || std::ranges::none_of(binding_.claims(), is_same));
   if (fits) binding_.claim({edge.reader, kNoRegister, edge.slot});
   return fits;
 }
@@ -34,14 +37,17 @@ Flow Machine::expand(std::uint32_t pc) {
     if (!wanted || arrow.direction == (left_is_source ? Direction::kUpstream : Direction::kDownstream)) continue;
     bool downstream = left_is_source != in.leftward;
     VertexId start = binding_.vertex(in.from);
-    const bool turned = binding_.has(in.to) && downstream == ((*topology_)[binding_.vertex(downstream ? in.to : in.from)].input_count < kManyInputs);
+    const bool turned =
+        binding_.has(in.to) &&
+        downstream == ((*topology_)[binding_.vertex(downstream ? in.to : in.from)].input_count < kManyInputs);
     if (turned) std::tie(start, downstream) = std::pair(binding_.vertex(in.to), !downstream);
     const auto attempt = [&](Edge edge, VertexId other) {
       const Vertex& vertex = (*topology_)[other];
       const bool hopeless = !turned && !settings_.tolerant && !far.holds(vertex.op, vertex.roles);
       return hopeless || go_on(pc, mark, take_edge(in, edge, left_is_source));
     };
-    wanted = downstream ? for_each_edge_from(*open_->model, start, attempt) : for_each_edge_into(*open_->model, start, attempt);
+    wanted = downstream ? for_each_edge_from(*open_->model, start, attempt)
+                        : for_each_edge_into(*open_->model, start, attempt);
   }
   return exhausted(pc, wanted);
 }
@@ -55,10 +61,12 @@ Flow Machine::ends(std::uint32_t pc) {
     return (arrow.direction == Direction::kUpstream || go_on(pc, mark, take_edge(in, edge, true))) &&
            (arrow.direction == Direction::kDownstream || go_on(pc, mark, take_edge(in, edge, false)));
   };
-  if (binding_.has(arrow.edge + 1)) return exhausted(pc, attempt({binding_.vertex(arrow.edge + 1), binding_[arrow.edge + 2]}));
+  if (binding_.has(arrow.edge + 1))
+    return exhausted(pc, attempt({binding_.vertex(arrow.edge + 1), binding_[arrow.edge + 2]}));
   return exhausted(pc, std::ranges::all_of(topology_->uses(TensorId{binding_[arrow.edge]}), [&](const Use& use) {
-    return attempt(use) && (!(*topology_)[use.reader].is(role::kBodyOutput) || for_each_edge_from(*open_->model, use.reader, attempt));
-  }));
+                     return attempt(use) && (!(*topology_)[use.reader].is(role::kBodyOutput) ||
+                                             for_each_edge_from(*open_->model, use.reader, attempt));
+                   }));
 }
 
 Flow Machine::reach(std::uint32_t pc) {
@@ -71,9 +79,11 @@ Flow Machine::reach(std::uint32_t pc) {
   if (in.arrow->each_edge != kNoSlot && std::exchange(memo.serial, searches_) != searches_) reach.forget();
   reach.start(*open_, binding_.vertex(in.from));
   const Binding::Mark mark = binding_.mark();
-  if (binding_[in.to] != Binding::kUnset) return exhausted(pc, go_on(pc, mark, binding_.has(in.to) && reach.leads_to(binding_.vertex(in.to))));
+  if (binding_[in.to] != Binding::kUnset)
+    return exhausted(pc, go_on(pc, mark, binding_.has(in.to) && reach.leads_to(binding_.vertex(in.to))));
   bool wanted = true;
-  for (std::size_t i = 0; wanted && reach.end(i) != VertexId::kNone; ++i) wanted = go_on(pc, mark, binding_.unify(in.to, index_of(reach.end(i))));
+  for (std::size_t i = 0; wanted && reach.end(i) != VertexId::kNone; ++i)
+    wanted = go_on(pc, mark, binding_.unify(in.to, index_of(reach.end(i))));
   return exhausted(pc, wanted);
 }
 

@@ -30,8 +30,10 @@ bool Machine::constant(const Instruction& in) const {
   const auto stored = StoredTensor::of_constant(*open_->model, t);
   const Value& wanted = in.term->value;
   if (!stored) return false;
-  if (wanted.is(Value::Kind::kList)) return has_dimensions(wanted, stored->dims()) && equals(stored->value(), wanted) == true;
-  return stored->elements() == 1 && equals(stored->flat()[0], wanted) == true && (stored->dims().empty() || fits_rank(t, stored->dims().size(), in.to));
+  if (wanted.is(Value::Kind::kList))
+    return has_dimensions(wanted, stored->dims()) && equals(stored->value(), wanted) == true;
+  return stored->elements() == 1 && equals(stored->flat()[0], wanted) == true &&
+         (stored->dims().empty() || fits_rank(t, stored->dims().size(), in.to));
 }
 
 // One element is a number only where it does not raise the rank of the result.
@@ -88,10 +90,13 @@ bool Machine::apart() const {
 
 // A node of an arrow pattern is a root if the pattern goes no further from it.
 bool Machine::is_root(const Binding::Claim& claim) const {
-  const auto is_this = [&](const PatternTerm* root) { return binding_.has(root->tensor) && topology_->producer(TensorId{binding_[root->tensor]}) == claim.vertex; };
+  const auto is_this = [&](const PatternTerm* root) {
+    return binding_.has(root->tensor) && topology_->producer(TensorId{binding_[root->tensor]}) == claim.vertex;
+  };
   if (std::ranges::any_of(search_.roots, is_this)) return true;
   return std::ranges::contains(search_.pattern.nodes, claim.place, &PatternNode::vertex) &&
-         for_each_edge_from(*open_->model, claim.vertex, [&](Edge /*edge*/, VertexId reader) { return !binding_.has_claimed(reader); });
+         for_each_edge_from(*open_->model, claim.vertex,
+                            [&](Edge /*edge*/, VertexId reader) { return !binding_.has_claimed(reader); });
 }
 
 std::vector<TensorId> Machine::exposed() {

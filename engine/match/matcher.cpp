@@ -35,15 +35,23 @@ bool may_match(const Prefilter& needs, const Model& model) {
 std::size_t best_program(const Search& search, const Topology& topology) {
   if (search.programs.size() == 1) return 0;
   const RouteFollower routes(topology, nullptr, true);
-  const auto cost = [&](const Program& program) { return routes.estimate(program.instructions[program.start].route).total(); };
+  const auto cost = [&](const Program& program) {
+    return routes.estimate(program.instructions[program.start].route).total();
+  };
   return std::ranges::min_element(search.programs, {}, cost) - search.programs.begin();
 }
 
-std::uint64_t Matcher::Keys::hash(std::span<const std::uint32_t> key) { return std::ranges::fold_left(key, key.size(), hash_mix); }
+std::uint64_t Matcher::Keys::hash(std::span<const std::uint32_t> key) {
+  return std::ranges::fold_left(key, key.size(), hash_mix);
+}
 
 Matcher::Matcher(const Search& search, Evaluator& evaluator, bool resident, bool reads_bindings, Taker take)
-    : search_(search), evaluator_(evaluator), resident_(resident), reads_bindings_(reads_bindings || search.has_optional_roots),
-      take_(std::move(take)), machines_(search.programs.size()) {}
+    : search_(search),
+      evaluator_(evaluator),
+      resident_(resident),
+      reads_bindings_(reads_bindings || search.has_optional_roots),
+      take_(std::move(take)),
+      machines_(search.programs.size()) {}
 
 bool Matcher::run(const NumberedModel& open) {
   open_ = &open;
@@ -51,7 +59,10 @@ bool Matcher::run(const NumberedModel& open) {
     machine_ = nullptr;
     if (!may_match(search_.needs, *open.model)) return true;
     const std::size_t best = best_program(search_, open.model->topology());
-    if (!machines_[best]) machines_[best] = std::make_unique<Machine>(search_, search_.programs[best], evaluator_, static_cast<Listener&>(*this), Machine::Settings{.resident = resident_});
+    if (!machines_[best])
+      machines_[best] =
+          std::make_unique<Machine>(search_, search_.programs[best], evaluator_, static_cast<Listener&>(*this),
+                                    Machine::Settings{.resident = resident_});
     machine_ = machines_[best].get();
   }
   if (machine_ == nullptr) return true;
@@ -98,7 +109,9 @@ Flow Matcher::found(Machine& machine) {
 
 // Finds the same row again in written order, so that the plan does not show in what the variables hold.
 bool Matcher::replay(Machine& machine) {
-  if (!in_order_) in_order_ = std::make_unique<Machine>(search_, search_.in_order, evaluator_, static_cast<Listener&>(*this), Machine::Settings());
+  if (!in_order_)
+    in_order_ = std::make_unique<Machine>(search_, search_.in_order, evaluator_, static_cast<Listener&>(*this),
+                                          Machine::Settings());
   const Binding& row = machine.binding();
   Binding& again = in_order_->binding();
   sort_roots(row, roots_);

@@ -27,7 +27,9 @@ class Matcher final : Machine::Listener {
  private:
   struct Keys {
     static std::uint64_t hash(std::span<const std::uint32_t> key);
-    static bool same(std::span<const std::uint32_t> a, std::span<const std::uint32_t> b) { return std::ranges::equal(a, b); }
+    static bool same(std::span<const std::uint32_t> a, std::span<const std::uint32_t> b) {
+      return std::ranges::equal(a, b);
+    }
   };
   // A root, and how many optional operators stand above it in the pattern.
   using Level = std::pair<std::uint32_t, std::uint32_t>;

@@ -38,7 +38,8 @@ const Instruction* MissWording::way_to(std::uint32_t pc) const {
     const Instruction& earlier = code_[pc];
     if (earlier.to != reg || earlier.from == kNoRegister || !binding_.has(earlier.from)) continue;
     if (earlier.code == Code::kCopy) reg = earlier.from;
-    if (earlier.code == Code::kOperand || earlier.code == Code::kExpand || earlier.code == Code::kReach) return &earlier;
+    if (earlier.code == Code::kOperand || earlier.code == Code::kExpand || earlier.code == Code::kReach)
+      return &earlier;
   }
   return nullptr;
 }
@@ -61,13 +62,18 @@ VertexId MissWording::culprit(std::uint32_t pc) const {
       if (found == VertexId::kNone && variable.kind <= PatternVariable::Kind::kTensor) found = vertex_at(variable.reg);
     }
     // A constant or an outside tensor is the fault of the operator that reads it.
-    if (found != VertexId::kNone && !search_.roots.empty() && (!binding_.has_claimed(found) || topology_[found].is(role::kConst))) {
-      const auto reads_it = [&](const Binding::Claim& claim) { return std::ranges::contains(topology_.inputs(claim.vertex), TensorId{index_of(found)}); };
-      if (const auto reader = std::ranges::find_if(binding_.claims(), reads_it); reader != binding_.claims().end()) found = reader->vertex;
+    if (found != VertexId::kNone && !search_.roots.empty() &&
+        (!binding_.has_claimed(found) || topology_[found].is(role::kConst))) {
+      const auto reads_it = [&](const Binding::Claim& claim) {
+        return std::ranges::contains(topology_.inputs(claim.vertex), TensorId{index_of(found)});
+      };
+      if (const auto reader = std::ranges::find_if(binding_.claims(), reads_it); reader != binding_.claims().end())
+        found = reader->vertex;
     }
   } else if (in.code == Code::kClosed) {
     if (const auto leak = machine_.leak()) found = source_of(topology_, *leak);
-  } else if (in.code == Code::kConstant || in.code == Code::kCopy || (in.code == Code::kPlace && !has_wanted_type(pc))) {
+  } else if (in.code == Code::kConstant || in.code == Code::kCopy ||
+             (in.code == Code::kPlace && !has_wanted_type(pc))) {
     if (const Instruction* way = way_to(pc)) found = vertex_at(way->from);
   }
   return found == VertexId::kNone ? first_root() : found;
@@ -84,7 +90,8 @@ std::string MissWording::found_text(Register reg) const {
   if (!binding_.has(reg)) return "nothing";
   const Vertex& vertex = topology_[vertex_at(reg)];
   if (vertex.is(role::kInput) && vertex.is(role::kInitializer)) return "an initializer that the caller can override";
-  if (!vertex.is(role::kOp)) return std::string(role::label(std::min(std::countr_zero(vertex.roles), role::kLabelCount - 1)));
+  if (!vertex.is(role::kOp))
+    return std::string(role::label(std::min(std::countr_zero(vertex.roles), role::kLabelCount - 1)));
   const std::uint32_t port = topology_.port(TensorId{binding_[reg]});
   return concat(port == 0 ? "" : concat("output ", port, " of "), op_type(vertex.op).qualified());
 }
@@ -95,12 +102,16 @@ std::string MissWording::place_reason(std::uint32_t pc) const {
   if (!has_wanted_type(pc)) return wanted(label + position(way_to(pc)), found_text(in.from));
   const VertexId v = binding_.vertex(in.from);
   const std::uint32_t arity = topology_.input_arity(v);
-  if (arity < in.least) return wanted(concat(in.least == in.most ? "" : "at least ", counted(in.least, "input")), concat(arity));
-  if (arity > in.most) return wanted(concat(in.least == in.most ? "" : "at most ", counted(in.most, "input")), concat(arity, " (... allows more)"));
+  if (arity < in.least)
+    return wanted(concat(in.least == in.most ? "" : "at least ", counted(in.least, "input")), concat(arity));
+  if (arity > in.most)
+    return wanted(concat(in.least == in.most ? "" : "at most ", counted(in.most, "input")),
+                  concat(arity, " (... allows more)"));
   if (in.local && binding_.has(search_.graph) && binding_[search_.graph] != index_of(topology_[v].graph)) {
     return wanted(concat(label, " in the same graph as the rest"), "it in another");
   }
-  return binding_.has_claimed(v) ? wanted(concat("another ", label), "one that the pattern has matched already") : wanted(concat("the same ", label, " as elsewhere"), "another");
+  return binding_.has_claimed(v) ? wanted(concat("another ", label), "one that the pattern has matched already")
+                                 : wanted(concat("the same ", label, " as elsewhere"), "another");
 }
 
 std::string MissWording::operand_reason(const Instruction& in) const {
@@ -131,13 +142,15 @@ std::string MissWording::condition_reason(const PatternCondition& condition) con
   const Expression& test = condition.expression;
   const bool from_map = condition.subject != kNoRegister && test.kind == Form::kBinary;
   const std::string what = from_map ? concat(test.args[0].name, " = ", excerpt(test.args[1].span)) : excerpt(test.span);
-  const bool compares = test.kind == Form::kBinary || test.kind == Form::kChain || (test.kind == Form::kFunction && test.function == Builtin::kNear) ||
+  const bool compares = test.kind == Form::kBinary || test.kind == Form::kChain ||
+                        (test.kind == Form::kFunction && test.function == Builtin::kNear) ||
                         (test.kind == Form::kUnary && test.op != Operator::kNot);
   machine_.publish(condition.variables);
   try {
     std::vector<std::string> values;
     for (const Expression& side : test.args) {
-      if (compares && side.contains([](const Expression& part) { return part.kind == Form::kSlot || part.subquery; })) values.push_back(value_text(side));
+      if (compares && side.contains([](const Expression& part) { return part.kind == Form::kSlot || part.subquery; }))
+        values.push_back(value_text(side));
     }
     return wanted(what, values.empty() ? value_text(test) : join(values, " and "));
   } catch (const Error& error) {
@@ -149,26 +162,42 @@ std::string MissWording::condition_reason(const PatternCondition& condition) con
 std::string MissWording::reason(std::uint32_t pc) const {
   const Instruction& in = code_[pc];
   switch (in.code) {
-    case Code::kPlace: return place_reason(pc);
-    case Code::kOperand: return operand_reason(in);
-    case Code::kConstant: return constant_reason(pc);
-    case Code::kCheck: return condition_reason(search_.pattern.conditions[in.index]);
-    case Code::kCopy: return wanted(excerpt(in.term->span) + position(way_to(pc)), "another tensor");
-    case Code::kRest: return wanted(excerpt(in.term->span), "other inputs");
-    case Code::kApart: return wanted("paths that share no operator or edge", "one that does");
+    case Code::kPlace:
+      return place_reason(pc);
+    case Code::kOperand:
+      return operand_reason(in);
+    case Code::kConstant:
+      return constant_reason(pc);
+    case Code::kCheck:
+      return condition_reason(search_.pattern.conditions[in.index]);
+    case Code::kCopy:
+      return wanted(excerpt(in.term->span) + position(way_to(pc)), "another tensor");
+    case Code::kRest:
+      return wanted(excerpt(in.term->span), "other inputs");
+    case Code::kApart:
+      return wanted("paths that share no operator or edge", "one that does");
     case Code::kOutputs: {
       std::vector<std::string> outputs;
       for (const PatternTerm& output : in.term->outputs) outputs.push_back(excerpt(output.span));
-      return wanted(concat("the outputs [", join(outputs, ", "), ']'), counted(topology_.output_arity(binding_.vertex(in.from)), "output"));
+      return wanted(concat("the outputs [", join(outputs, ", "), ']'),
+                    counted(topology_.output_arity(binding_.vertex(in.from)), "output"));
     }
     case Code::kClosed: {
       const Vertex& reader = topology_[machine_.leak().value_or(Use()).reader];
-      return wanted("no reader outside the pattern", reader.is(role::kOp) ? op_type(reader.op).qualified() : "a graph output");
+      return wanted("no reader outside the pattern",
+                    reader.is(role::kOp) ? op_type(reader.op).qualified() : "a graph output");
     }
-    default: break;
+    default:
+      break;
   }
-  if (in.arrow != nullptr) return wanted(search_.pattern.nodes[in.leftward ? in.arrow->left : in.arrow->right].test.label().text() + position(&in), "none");
-  return wanted(in.term != nullptr ? excerpt(in.term->span) : in.node != nullptr ? excerpt(in.node->span) : "a tensor", "none");
+  if (in.arrow != nullptr)
+    return wanted(
+        search_.pattern.nodes[in.leftward ? in.arrow->left : in.arrow->right].test.label().text() + position(&in),
+        "none");
+  return wanted(in.term != nullptr   ? excerpt(in.term->span)
+                : in.node != nullptr ? excerpt(in.node->span)
+                                     : "a tensor",
+                "none");
 }
 
 }  // namespace onnxql

@@ -13,7 +13,13 @@ namespace onnxql {
 class MissWording {
  public:
   MissWording(const Search& search, Machine& machine, Evaluator& evaluator, const NumberedModel& open)
-      : search_(search), machine_(machine), binding_(machine.binding()), code_(machine.program().instructions), evaluator_(evaluator), model_(*open.model), topology_(model_.topology()) {}
+      : search_(search),
+        machine_(machine),
+        binding_(machine.binding()),
+        code_(machine.program().instructions),
+        evaluator_(evaluator),
+        model_(*open.model),
+        topology_(model_.topology()) {}
 
   [[nodiscard]] VertexId first_root() const { return vertex_at(code_[0].to); }
   [[nodiscard]] VertexId culprit(std::uint32_t pc) const;

@@ -22,7 +22,8 @@ bool wants_operator(const VertexTest& test) { return (test.roles() & role::kOp) 
 std::int64_t operators_in(const PatternTerm& term) {
   if (term.when_taken != kNoRegister) return operators_in(term.operands[0]);
   std::vector<std::int64_t> counts;
-  for (const PatternTerm& operand : term.operands) counts.push_back(operand.when_present == kNoRegister ? operators_in(operand) : 0);
+  for (const PatternTerm& operand : term.operands)
+    counts.push_back(operand.when_present == kNoRegister ? operators_in(operand) : 0);
   if (term.kind == PatternTerm::Kind::kEither) return std::ranges::min(counts);
   return std::ranges::fold_left(counts, term.is_place() && wants_operator(term.test) ? 1 : 0, std::plus());
 }
@@ -30,7 +31,8 @@ std::int64_t operators_in(const PatternTerm& term) {
 // Goes on past each miss, and keeps the attempt with the fewest.
 class Tracer final : public Machine::Listener {
  public:
-  Tracer(const Search& search, Evaluator& evaluator, const NumberedModel& open, const std::function<bool(const NearMiss&)>& each)
+  Tracer(const Search& search, Evaluator& evaluator, const NumberedModel& open,
+         const std::function<bool(const NearMiss&)>& each)
       : search_(search), evaluator_(evaluator), open_(open), code_(search.programs[0].instructions), each_(each) {}
 
   bool run() {
@@ -39,8 +41,11 @@ class Tracer final : public Machine::Listener {
     if (!report()) return false;
     if (reported_) return true;
     const Instruction& first = code_[0];
-    const std::string wanted = first.node != nullptr ? first.node->test.label().text() : first.term != nullptr ? head_text(*first.term) : "a match";
-    return each_({.of = std::max<std::int64_t>(lost_by(first), 1), .reason = concat("wanted ", wanted, ", found none in the model")});
+    const std::string wanted = first.node != nullptr   ? first.node->test.label().text()
+                               : first.term != nullptr ? head_text(*first.term)
+                                                       : "a match";
+    return each_({.of = std::max<std::int64_t>(lost_by(first), 1),
+                  .reason = concat("wanted ", wanted, ", found none in the model")});
   }
 
  private:
@@ -88,7 +93,8 @@ class Tracer final : public Machine::Listener {
     const Binding::Mark mark = binding.mark();
     const bool is_call = in.code == Code::kPlace && in.term != nullptr && in.term->kind == PatternTerm::Kind::kCall;
     // Another operator may stand where the pattern has this one, with the same operands.
-    if (is_call && misses_.empty() && binding.has(in.from) && open_.model->topology()[binding.vertex(in.from)].is(role::kOp)) {
+    if (is_call && misses_.empty() && binding.has(in.from) &&
+        open_.model->topology()[binding.vertex(in.from)].is(role::kOp)) {
       const Flow flow = binding.unify(in.to, binding[in.from]) ? resume(machine, {pc, 1}, pc + 1) : Flow::kMore;
       binding.undo(mark);
       if (flow != Flow::kMore) return flow;
@@ -117,7 +123,8 @@ class Tracer final : public Machine::Listener {
     if (!best_ || score < best_score_) {
       best_score_ = score;
       best_ = misses_.empty() ? NearMiss{wording.first_root(), count, of, "it matches"}
-                              : NearMiss{wording.culprit(misses_[0].instruction), count, of, wording.reason(misses_[0].instruction)};
+                              : NearMiss{wording.culprit(misses_[0].instruction), count, of,
+                                         wording.reason(misses_[0].instruction)};
     }
     if (misses_.empty()) steps_ = kStepsPerCandidate;
     return Flow::kMore;
@@ -138,7 +145,8 @@ class Tracer final : public Machine::Listener {
 
 }  // namespace
 
-bool for_each_near_miss(const Search& search, Evaluator& evaluator, const NumberedModel& open, const std::function<bool(const NearMiss&)>& each) {
+bool for_each_near_miss(const Search& search, Evaluator& evaluator, const NumberedModel& open,
+                        const std::function<bool(const NearMiss&)>& each) {
   return Tracer(search, evaluator, open, each).run();
 }
 

@@ -16,6 +16,7 @@ struct NearMiss {
 };
 
 // For WHY, whose plan `search` must be. Gives the best attempt at each candidate, until `each` returns false.
-bool for_each_near_miss(const Search& search, Evaluator& evaluator, const NumberedModel& open, const std::function<bool(const NearMiss&)>& each);
+bool for_each_near_miss(const Search& search, Evaluator& evaluator, const NumberedModel& open,
+                        const std::function<bool(const NearMiss&)>& each);
 
 }  // namespace onnxql

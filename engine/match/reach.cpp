@@ -83,7 +83,8 @@ VertexId Reach::end(std::size_t index) {
 bool Reach::leads_to(VertexId v) {
   while (distances_[index_of(v)] == kUnreached && expand_next()) {
   }
-  return distances_[index_of(v)] != kUnreached && (distances_[index_of(v)] > 0 || arrow_.least == 0 || walks_paths(arrow_));
+  return distances_[index_of(v)] != kUnreached &&
+         (distances_[index_of(v)] > 0 || arrow_.least == 0 || walks_paths(arrow_));
 }
 
 // Walks back from the target over what the source reaches, so that no step is in vain where there are no cycles.
@@ -118,7 +119,8 @@ void Reach::for_each_path(VertexId target, const std::function<bool(std::span<co
     const auto first = std::ssize(waiting);
     for_each_neighbour(step.vertex, true, [&](Edge edge, VertexId before) {
       const std::uint64_t distance = distances_[index_of(before)];
-      if (distance == kUnreached || distance + step.depth >= arrow_.most || (step.depth > 0 && edge == step.edge)) return;
+      if (distance == kUnreached || distance + step.depth >= arrow_.most || (step.depth > 0 && edge == step.edge))
+        return;
       if (shortest && distance + 1 != distances_[index_of(step.vertex)]) return;
       const std::uint32_t depth = depths_[index_of(before)];
       const bool on_path = depth < path.size() && path[depth].vertex == before;

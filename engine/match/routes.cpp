@@ -22,7 +22,9 @@ RouteFollower::Estimate RouteFollower::estimate_vertices(const VertexTest& test)
   if (test.roles() == role::kModel) return {1, 1};
   // Any model has few inputs, outputs and graphs.
   const auto all = static_cast<float>(topology_.size());
-  const float share = (test.roles() & role::kOp) != 0 ? 1 : (test.roles() & (role::kConst | role::kInitializer)) != 0 ? 0.4F : 0;
+  const float share = (test.roles() & role::kOp) != 0                             ? 1
+                      : (test.roles() & (role::kConst | role::kInitializer)) != 0 ? 0.4F
+                                                                                  : 0;
   return {1 + (all * share), all * kCostOfListing};
 }
 
@@ -30,21 +32,29 @@ RouteFollower::Estimate RouteFollower::estimate_readers(const Route& route) cons
   const Route& from = route.from[0];
   const Estimate before = estimate(from);
   const bool known = from.kind == Kind::kRegister && binding_ != nullptr && binding_->has(from.reg);
-  const float readers = known ? static_cast<float>(topology_.uses(TensorId{(*binding_)[from.reg]}).size()) : before.size * kUsualFanout;
+  const float readers =
+      known ? static_cast<float>(topology_.uses(TensorId{(*binding_)[from.reg]}).size()) : before.size * kUsualFanout;
   const bool must_index = !free_readers_ && !route.bound && from.kind == Kind::kVertices;
   const float indexing = must_index ? Estimate::kCostOfTrying * static_cast<float>(topology_.size()) : 0;
-  const float passing = route.test == nullptr || route.bound ? readers : std::min(readers, estimate_vertices(*route.test).size);
-  return {passing + (route.keeps_own ? before.size : 0), before.cost + (before.size * kCostOfStep) + readers + indexing};
+  const float passing =
+      route.test == nullptr || route.bound ? readers : std::min(readers, estimate_vertices(*route.test).size);
+  return {passing + (route.keeps_own ? before.size : 0),
+          before.cost + (before.size * kCostOfStep) + readers + indexing};
 }
 
 RouteFollower::Estimate RouteFollower::estimate(const Route& route) const {
   Estimate result;
   switch (route.kind) {
-    case Kind::kRegister: return {1, 0};
-    case Kind::kVertices: return estimate_vertices(*route.test);
-    case Kind::kTensors: return {static_cast<float>(topology_.size()), static_cast<float>(topology_.size())};
-    case Kind::kReaders: return estimate_readers(route);
-    default: break;
+    case Kind::kRegister:
+      return {1, 0};
+    case Kind::kVertices:
+      return estimate_vertices(*route.test);
+    case Kind::kTensors:
+      return {static_cast<float>(topology_.size()), static_cast<float>(topology_.size())};
+    case Kind::kReaders:
+      return estimate_readers(route);
+    default:
+      break;
   }
   for (const Route& from : route.from) {
     const Estimate part = estimate(from);
@@ -78,14 +88,19 @@ std::span<const VertexId> RouteFollower::ends(const Route& route, std::vector<Ve
 void RouteFollower::append(const Route& route, std::vector<VertexId>& out) const {
   const auto first = std::ssize(out);
   switch (route.kind) {
-    case Kind::kCheapest: append(chosen(route), out); return;
+    case Kind::kCheapest:
+      append(chosen(route), out);
+      return;
     case Kind::kRegister:
       if (binding_->has(route.reg)) out.push_back(binding_->vertex(route.reg));
       return;
-    case Kind::kVertices: append_vertices(*route.test, out); break;
+    case Kind::kVertices:
+      append_vertices(*route.test, out);
+      break;
     case Kind::kTensors:
       for (std::uint32_t v = 0; v < topology_.size(); ++v) {
-        if (topology_.alive(VertexId{v}) && !topology_[VertexId{v}].is(role::kLaterPort)) append_next({.kind = Kind::kOutputs}, VertexId{v}, out);
+        if (topology_.alive(VertexId{v}) && !topology_[VertexId{v}].is(role::kLaterPort))
+          append_next({.kind = Kind::kOutputs}, VertexId{v}, out);
       }
       break;
     case Kind::kUnion:
@@ -130,7 +145,9 @@ void RouteFollower::append_next(const Route& route, VertexId from, std::vector<V
   } else {
     for (const auto [reader, slot] : topology_.uses(t)) {
       const Vertex& vertex = topology_[reader];
-      if ((route.index == kUnlimited || route.index == slot) && (route.test == nullptr ? vertex.is(role::kOp) : route.test->holds(vertex.op, vertex.roles))) out.push_back(reader);
+      if ((route.index == kUnlimited || route.index == slot) &&
+          (route.test == nullptr ? vertex.is(role::kOp) : route.test->holds(vertex.op, vertex.roles)))
+        out.push_back(reader);
     }
   }
 }

@@ -9,7 +9,8 @@ namespace {
 
 class Aggregate final : public Stage {
  public:
-  Aggregate(Worker& worker, const Step& step, AggregatePart part, Stage& next) : Stage(worker, &next), step_(step), part_(part) {}
+  Aggregate(Worker& worker, const Step& step, AggregatePart part, Stage& next)
+      : Stage(worker, &next), step_(step), part_(part) {}
 
   void start() override {
     groups_.clear();
@@ -47,7 +48,9 @@ class Aggregate final : public Stage {
       std::size_t index = group * width();
       for (const Aggregation& aggregation : step_.aggregations) {
         Accumulator& accumulator = accumulators_[index++];
-        worker()[aggregation.target] = part_ == AggregatePart::kFirst ? std::move(accumulator).partial(function_of(aggregation)) : std::move(accumulator).result(aggregation.function);
+        worker()[aggregation.target] = part_ == AggregatePart::kFirst
+                                           ? std::move(accumulator).partial(function_of(aggregation))
+                                           : std::move(accumulator).result(aggregation.function);
       }
       if (!next().push()) break;
     }
@@ -60,7 +63,8 @@ class Aggregate final : public Stage {
 
   // Only the values themselves tell the rest which of them it has had from another part.
   [[nodiscard]] Builtin function_of(const Aggregation& aggregation) const {
-    return aggregation.distinct && part_ == AggregatePart::kFirst ? std::max(aggregation.function, Builtin::kCollect) : aggregation.function;
+    return aggregation.distinct && part_ == AggregatePart::kFirst ? std::max(aggregation.function, Builtin::kCollect)
+                                                                  : aggregation.function;
   }
 
   std::size_t find_group() {
@@ -82,7 +86,9 @@ class Aggregate final : public Stage {
   }
 
   void add(const Aggregation& aggregation, std::size_t index, const Value& value, const Value& fraction) {
-    if (aggregation.distinct && !distinct_.insert(std::array{Value::integer(static_cast<std::int64_t>(index)), value}).second) return;
+    if (aggregation.distinct &&
+        !distinct_.insert(std::array{Value::integer(static_cast<std::int64_t>(index)), value}).second)
+      return;
     accumulators_[index].add(function_of(aggregation), value, fraction);
   }
 
@@ -92,13 +98,14 @@ class Aggregate final : public Stage {
       accumulators_[index].merge(aggregation.function, partial);
       return;
     }
-    for (const Value& value : Accumulator::items_of(partial)) add(aggregation, index, value, Accumulator::fraction_of(partial));
+    for (const Value& value : Accumulator::items_of(partial))
+      add(aggregation, index, value, Accumulator::fraction_of(partial));
   }
 
   const Step& step_;
   AggregatePart part_;
   KeySet<Value, ValueKeys> groups_;
-  KeySet<Value, ValueKeys> distinct_;  // An accumulator's index, and a value that it has had.
+  KeySet<Value, ValueKeys> distinct_;      // An accumulator's index, and a value that it has had.
   std::vector<Accumulator> accumulators_;  // Group after group.
   List key_;
   bool has_rows_ = false;
@@ -106,6 +113,8 @@ class Aggregate final : public Stage {
 
 }  // namespace
 
-StagePointer make_aggregate(Worker& worker, const Step& step, AggregatePart part, Stage& next) { return std::make_unique<Aggregate>(worker, step, part, next); }
+StagePointer make_aggregate(Worker& worker, const Step& step, AggregatePart part, Stage& next) {
+  return std::make_unique<Aggregate>(worker, step, part, next);
+}
 
 }  // namespace onnxql

@@ -11,7 +11,9 @@ using Kind = Value::Kind;
 using Clause = EditPlan::Kind;
 
 bool holds_tensors(const Value& value) {
-  return value.is(Kind::kList) && std::ranges::any_of(value.as_list(), [](const Value& item) { return result_of(item).kind() >= Kind::kOpaque; });
+  return value.is(Kind::kList) && std::ranges::any_of(value.as_list(), [](const Value& item) {
+           return result_of(item).kind() >= Kind::kOpaque;
+         });
 }
 
 // Works out what a row asks for. Nothing changes until the statement has found all its rows.
@@ -53,11 +55,13 @@ class EditStage final : public Stage {
     if (row_.skipped.empty()) row_.skipped = reason;
   }
 
-  void emit(const EditPlan& plan, Edit::Kind kind, const Value& target, const Value& value = {}, const Value& other = {}) {
+  void emit(const EditPlan& plan, Edit::Kind kind, const Value& target, const Value& value = {},
+            const Value& other = {}) {
     const bool creates = kind == Edit::Kind::kCreateInput || kind == Edit::Kind::kCreateOutput;
     if (target.is_null() && !creates) return;
     skip(skip_reason(value));
-    row_.edits.push_back({kind, result_of(target), result_of(value), result_of(other), plan.property, plan.function, &plan.span});
+    row_.edits.push_back(
+        {kind, result_of(target), result_of(value), result_of(other), plan.property, plan.function, &plan.span});
   }
 
   void add(const EditPlan& plan) {
@@ -67,23 +71,45 @@ class EditStage final : public Stage {
     const Value second = plan.args.size() > 1 ? worker().evaluate(plan.args[1]) : Value();
     const Value third = plan.args.size() > 2 ? worker().evaluate(plan.args[2]) : Value();
     switch (plan.kind) {
-      case Clause::kLet: worker()[plan.target] = first; break;
-      case Clause::kReplace: pair_up(plan, kReplace, first, second); break;
-      case Clause::kInsertAfter: pair_up(plan, kInsertAfter, first, second); break;
+      case Clause::kLet:
+        worker()[plan.target] = first;
+        break;
+      case Clause::kReplace:
+        pair_up(plan, kReplace, first, second);
+        break;
+      case Clause::kInsertAfter:
+        pair_up(plan, kInsertAfter, first, second);
+        break;
       case Clause::kInsertBetween:
         if (!third.is_null()) emit(plan, kInsertBetween, first, second, third);
         break;
-      case Clause::kCreateInput: emit(plan, kCreateInput, {}, worker()[plan.target] = build_input(first, plan.span)); break;
-      case Clause::kCreateOutput: create_output(plan, first); break;
-      case Clause::kSet: set(plan, first, second); break;
-      case Clause::kSetInput: emit(plan, kSetInput, first, second, third); break;
-      case Clause::kSetEach: set_each(plan, first, second); break;
-      case Clause::kRemove: emit(plan, kRemove, first); break;
-      case Clause::kRemoveLabel: emit(plan, kRemoveLabel, first); break;
+      case Clause::kCreateInput:
+        emit(plan, kCreateInput, {}, worker()[plan.target] = build_input(first, plan.span));
+        break;
+      case Clause::kCreateOutput:
+        create_output(plan, first);
+        break;
+      case Clause::kSet:
+        set(plan, first, second);
+        break;
+      case Clause::kSetInput:
+        emit(plan, kSetInput, first, second, third);
+        break;
+      case Clause::kSetEach:
+        set_each(plan, first, second);
+        break;
+      case Clause::kRemove:
+        emit(plan, kRemove, first);
+        break;
+      case Clause::kRemoveLabel:
+        emit(plan, kRemoveLabel, first);
+        break;
       case Clause::kDelete:
         for (const Value& item : first.is(Kind::kList) ? first.as_list() : List{first}) emit(plan, kDelete, item);
         break;
-      case Clause::kWrap: emit(plan, kWrap, has_role(first, Map::Role::kDefinition) ? *first.as_map().find("ops") : first); break;
+      case Clause::kWrap:
+        emit(plan, kWrap, has_role(first, Map::Role::kDefinition) ? *first.as_map().find("ops") : first);
+        break;
     }
   }
 
@@ -94,9 +120,12 @@ class EditStage final : public Stage {
     }
     const List targets = target.is(Kind::kList) ? target.as_list() : List{target};
     const bool spreads = value.is(Kind::kOpaque) && NewTensor::of(value).term->outputs == 0 && targets.size() > 1;
-    const Value values = spreads ? outputs_of(value, Value::integer(std::ssize(targets))) : value.is(Kind::kList) ? value : Value::list({value});
+    const Value values = spreads                 ? outputs_of(value, Value::integer(std::ssize(targets)))
+                         : value.is(Kind::kList) ? value
+                                                 : Value::list({value});
     if (values.as_list().size() != targets.size()) {
-      fail_run("the lists differ in length: ", counted(targets.size(), "tensor"), " and ", counted(values.as_list().size(), "term"));
+      fail_run("the lists differ in length: ", counted(targets.size(), "tensor"), " and ",
+               counted(values.as_list().size(), "term"));
     }
     for (std::size_t i = 0; i < targets.size(); ++i) emit(plan, kind, targets[i], values.as_list()[i]);
   }
@@ -112,7 +141,8 @@ class EditStage final : public Stage {
   }
 
   void set(const EditPlan& plan, const Value& target, const Value& value) {
-    const bool of_operator = target.is(Kind::kVertex) && worker().model_of(target).topology()[VertexId{target.id()}].is(role::kOp);
+    const bool of_operator =
+        target.is(Kind::kVertex) && worker().model_of(target).topology()[VertexId{target.id()}].is(role::kOp);
     if (value.is_null() && of_operator && !is_literal_null(plan.args[1])) skip(null_attribute_reason(plan.property));
     emit(plan, Edit::Kind::kSet, target, value);
   }
@@ -132,6 +162,8 @@ class EditStage final : public Stage {
 
 }  // namespace
 
-StagePointer make_edit(Worker& worker, const Step& step, Stage& next) { return std::make_unique<EditStage>(worker, step, next); }
+StagePointer make_edit(Worker& worker, const Step& step, Stage& next) {
+  return std::make_unique<EditStage>(worker, step, next);
+}
 
 }  // namespace onnxql

@@ -23,7 +23,8 @@ struct Inputs {
 // The steps per model, on one thread.
 class Segment {
  public:
-  Segment(Run& run, std::span<const Step> own, std::span<const Step> later, std::span<const Slot> carried, bool profiled)
+  Segment(Run& run, std::span<const Step> own, std::span<const Step> later, std::span<const Slot> carried,
+          bool profiled)
       : worker_(run), carried_(carried), pipeline_(worker_, [this] { return take(); }, profiled) {
     // What the next step would drop anyway need not leave the thread.
     if (const Step* step = later.empty() ? nullptr : later.data(); step != nullptr && step->kind == Kind::kAggregate) {
@@ -31,7 +32,8 @@ class Segment {
     } else if (step != nullptr && step->kind == Kind::kDistinct) {
       pipeline_.prepend_part(*step, make_distinct(worker_, step->slots, pipeline_.first()));
     } else if (const std::uint64_t count = rows_wanted(later); count != UINT64_MAX) {
-      pipeline_.prepend_part(*step, step->kind == Kind::kSort ? make_sort(worker_, *step, count, pipeline_.first()) : make_limit(worker_, count, pipeline_.first()));
+      pipeline_.prepend_part(*step, step->kind == Kind::kSort ? make_sort(worker_, *step, count, pipeline_.first())
+                                                              : make_limit(worker_, count, pipeline_.first()));
     }
     pipeline_.prepend_at_home(own);
   }
@@ -61,7 +63,8 @@ class Segment {
     Stage& first = pipeline_.first();
     const Worker::Visit visit(worker_, open);
     const auto push = [&](std::size_t row) {
-      for (std::size_t i = 0; i < inputs.slots.size(); ++i) worker_[inputs.slots[i]] = inputs.values[(row * inputs.slots.size()) + i];
+      for (std::size_t i = 0; i < inputs.slots.size(); ++i)
+        worker_[inputs.slots[i]] = inputs.values[(row * inputs.slots.size()) + i];
       return first.push();
     };
     if (models.empty()) return;
@@ -72,14 +75,16 @@ class Segment {
       open = worker_.open_own(number);
       worker_.seed(std::uint64_t{number} << 32U);
       const auto own = inputs.by_model.find(number);
-      if (std::ranges::all_of(inputs.for_all, push) && own != inputs.by_model.end()) std::ignore = std::ranges::all_of(own->second, push);
+      if (std::ranges::all_of(inputs.for_all, push) && own != inputs.by_model.end())
+        std::ignore = std::ranges::all_of(own->second, push);
     }
     first.finish();
   }
 
   bool take() {
     ++batch_.rows;
-    if (batch_.values.size() + carried_.size() > batch_.values.capacity()) watch::reserve(batch_.values.size() * sizeof(Value));
+    if (batch_.values.size() + carried_.size() > batch_.values.capacity())
+      watch::reserve(batch_.values.size() * sizeof(Value));
     for (const Slot slot : carried_) batch_.values.push_back(worker_[slot]);
     return true;
   }
@@ -91,17 +96,27 @@ class Segment {
   std::uint32_t current_ = 0;
 };
 
-bool may_point_into_model(const Value& value) { return value.kind() >= Value::Kind::kList && !has_role(value, Map::Role::kDescription); }
+bool may_point_into_model(const Value& value) {
+  return value.kind() >= Value::Kind::kList && !has_role(value, Map::Role::kDescription);
+}
 
 class FanOut final : public Stage {
  public:
   FanOut(Worker& worker, std::span<const Step> steps, std::span<const Slot> results, bool profiled, Stage& next)
-      : Stage(worker, &next), own_(steps.first(steps_per_model(steps))), later_(steps.subspan(own_.size())), profiled_(profiled) {
+      : Stage(worker, &next),
+        own_(steps.first(steps_per_model(steps))),
+        later_(steps.subspan(own_.size())),
+        profiled_(profiled) {
     carried_.append_range(later_.empty() ? results : merges() ? later_[0].slots : later_[0].needed);
-    for (std::size_t i = 0; merges() && i < later_[0].aggregations.size(); ++i) carried_.push_back(later_[0].aggregations[i].target);
+    for (std::size_t i = 0; merges() && i < later_[0].aggregations.size(); ++i)
+      carried_.push_back(later_[0].aggregations[i].target);
     // A model is for one thread at a time.
-    const auto waits_for_all = [](const Step& step) { return step.kind == Kind::kAggregate || step.kind == Kind::kSort || fans_out(step); };
-    reaches_out_ = std::ranges::any_of(own_, looks_at_all_models) || std::ranges::any_of(later_.begin(), std::ranges::find_if(later_, waits_for_all), looks_at_all_models);
+    const auto waits_for_all = [](const Step& step) {
+      return step.kind == Kind::kAggregate || step.kind == Kind::kSort || fans_out(step);
+    };
+    reaches_out_ =
+        std::ranges::any_of(own_, looks_at_all_models) ||
+        std::ranges::any_of(later_.begin(), std::ranges::find_if(later_, waits_for_all), looks_at_all_models);
   }
 
   void start() override {
@@ -116,7 +131,8 @@ class FanOut final : public Stage {
     (model ? inputs_.by_model[*model] : inputs_.for_all).push_back(input_rows_++);
     save(inputs_.slots, inputs_.values);
     for (const Slot slot : inputs_.slots) {
-      if (!crosses_models_) for_each_handle(worker()[slot], [&](const Value& handle) { crosses_models_ |= handle.model() != model; });
+      if (!crosses_models_)
+        for_each_handle(worker()[slot], [&](const Value& handle) { crosses_models_ |= handle.model() != model; });
     }
     return true;
   }
@@ -140,7 +156,8 @@ class FanOut final : public Stage {
   [[nodiscard]] std::vector<std::size_t> cut(std::span<const std::uint32_t> models) const {
     constexpr std::size_t kFewestBatches = 256;
     constexpr std::size_t kLargestBatch = 64;
-    const std::size_t size = merges() ? std::clamp<std::size_t>(worker().run().sources->size() / kFewestBatches, 1, kLargestBatch) : 1;
+    const std::size_t size =
+        merges() ? std::clamp<std::size_t>(worker().run().sources->size() / kFewestBatches, 1, kLargestBatch) : 1;
     std::vector<std::size_t> starts;
     for (std::size_t i = 0; i < models.size(); ++i) {
       if (i == 0 || models[i] / size != models[i - 1] / size) starts.push_back(i);
@@ -152,15 +169,18 @@ class FanOut final : public Stage {
   void match_all() {
     Run& run = worker().run();
     std::vector<std::uint32_t> models = run.candidates(own_[0].search->needs);
-    if (inputs_.for_all.empty()) std::erase_if(models, [&](std::uint32_t model) { return !inputs_.by_model.contains(model); });
+    if (inputs_.for_all.empty())
+      std::erase_if(models, [&](std::uint32_t model) { return !inputs_.by_model.contains(model); });
     const std::vector<std::size_t> starts = cut(models);
-    const int threads = reaches_out_ || crosses_models_ ? 1 : std::min<int>(run.threads, static_cast<int>(starts.size()));
+    const int threads =
+        reaches_out_ || crosses_models_ ? 1 : std::min<int>(run.threads, static_cast<int>(starts.size()));
     segments_.resize(std::max<std::size_t>(segments_.size(), threads));
     for_each_in_order(starts.size() - 1, threads, [&](std::size_t index, int thread) -> Continuation {
       std::unique_ptr<Segment>& segment = segments_[thread];
       if (!segment) segment = std::make_unique<Segment>(run, own_, later_, carried_, profiled_);
       NumberedModel last;
-      Batch batch = segment->run(std::span(models).subspan(starts[index], starts[index + 1] - starts[index]), inputs_, last);
+      Batch batch =
+          segment->run(std::span(models).subspan(starts[index], starts[index + 1] - starts[index]), inputs_, last);
       if (std::ranges::none_of(batch.values, may_point_into_model)) last.owner = nullptr;
       return [&, index, batch = std::move(batch), number = last.number, model = std::move(last.owner)]() mutable {
         if (model) worker().remember(number, std::move(model));
@@ -211,12 +231,17 @@ std::size_t steps_per_model(std::span<const Step> steps) {
 }
 
 bool looks_at_all_models(const Step& step) {
-  const auto ranges = [](const Expression& expression) { return expression.contains([](const Expression& part) { return part.subquery && !part.subquery->in_model; }); };
+  const auto ranges = [](const Expression& expression) {
+    return expression.contains([](const Expression& part) { return part.subquery && !part.subquery->in_model; });
+  };
   return (step.search && step.optional && !step.in_model) || std::ranges::any_of(step.expressions, ranges) ||
-         std::ranges::any_of(step.aggregations, [&](const Aggregation& aggregation) { return std::ranges::any_of(aggregation.args, ranges); });
+         std::ranges::any_of(step.aggregations, [&](const Aggregation& aggregation) {
+           return std::ranges::any_of(aggregation.args, ranges);
+         });
 }
 
-StagePointer make_fan_out(Worker& worker, std::span<const Step> steps, std::span<const Slot> results, bool profiled, Stage& next) {
+StagePointer make_fan_out(Worker& worker, std::span<const Step> steps, std::span<const Slot> results, bool profiled,
+                          Stage& next) {
   return std::make_unique<FanOut>(worker, steps, results, profiled, next);
 }
 

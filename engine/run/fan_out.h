@@ -15,6 +15,7 @@ namespace onnxql {
 
 // `steps` go from the match to the end of its plan, and `next` is the stage for those that are not per model. If the
 // first of them is an aggregate, it is the rest of one.
-[[nodiscard]] StagePointer make_fan_out(Worker& worker, std::span<const Step> steps, std::span<const Slot> results, bool profiled, Stage& next);
+[[nodiscard]] StagePointer make_fan_out(Worker& worker, std::span<const Step> steps, std::span<const Slot> results,
+                                        bool profiled, Stage& next);
 
 }  // namespace onnxql

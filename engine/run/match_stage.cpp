@@ -8,9 +8,13 @@ namespace {
 class Match final : public Stage {
  public:
   Match(Worker& worker, const Step& step, bool at_home, Stage& next)
-      : Stage(worker, &next), step_(step), search_(*step.search), at_home_(at_home || worker.run().sources == nullptr),
-        matcher_(search_, worker, worker.run().keeps_models || worker.run().edits != nullptr, !step.yields.empty() || step.vertices != kNoSlot,
-                 [this](Machine& machine) { return take(machine); }) {}
+      : Stage(worker, &next),
+        step_(step),
+        search_(*step.search),
+        at_home_(at_home || worker.run().sources == nullptr),
+        matcher_(search_, worker, worker.run().keeps_models || worker.run().edits != nullptr,
+                 !step.yields.empty() || step.vertices != kNoSlot, [this](Machine& machine) { return take(machine); }) {
+  }
 
   bool push() override {
     matched_ = false;
@@ -27,7 +31,9 @@ class Match final : public Stage {
     const auto anchored = at_home_ ? std::nullopt : worker().anchored_model(step_);
     if (home != nullptr && (anchored ? anchored == home->number : at_home_ || step_.in_model)) return match_in(*home);
     if (anchored) return visit(*worker().hold(*anchored));
-    const auto is_null = [&](const PatternVariable& variable) { return variable.given && worker()[variable.slot].is_null(); };
+    const auto is_null = [&](const PatternVariable& variable) {
+      return variable.given && worker()[variable.slot].is_null();
+    };
     if (std::ranges::any_of(search_.pattern.variables, is_null)) return true;
     if (!candidates_) candidates_ = worker().run().candidates(search_.needs);
     const bool wanted = std::ranges::all_of(*candidates_, [&](std::uint32_t number) { return try_model(number); });
@@ -57,11 +63,14 @@ class Match final : public Stage {
 
   bool match_in(const NumberedModel& open) {
     open_ = &open;
-    if (step_.kind == Step::Kind::kWhy) return for_each_near_miss(search_, worker(), open, [this](const NearMiss& miss) { return take(miss); });
+    if (step_.kind == Step::Kind::kWhy)
+      return for_each_near_miss(search_, worker(), open, [this](const NearMiss& miss) { return take(miss); });
     return step_.weight == kNoSlot ? matcher_.run(open) : count_by_type();
   }
 
-  [[nodiscard]] List earlier_vertices() const { return step_.earlier_vertices == kNoSlot ? List() : worker()[step_.earlier_vertices].as_list(); }
+  [[nodiscard]] List earlier_vertices() const {
+    return step_.earlier_vertices == kNoSlot ? List() : worker()[step_.earlier_vertices].as_list();
+  }
 
   bool take(Machine& machine) {
     matched_ = true;
@@ -76,7 +85,8 @@ class Match final : public Stage {
 
   bool take(const NearMiss& miss) {
     const Value name = property_of(*open_->model, vertex_value(open_->number, VertexId::kModel), "name");
-    restore(step_.slots, List{name, vertex_value(open_->number, miss.at), Value::integer(miss.matched), Value::integer(miss.of), Value::string(miss.reason)});
+    restore(step_.slots, List{name, vertex_value(open_->number, miss.at), Value::integer(miss.matched),
+                              Value::integer(miss.of), Value::string(miss.reason)});
     return next().push();
   }
 
@@ -86,7 +96,8 @@ class Match final : public Stage {
     const auto holds = [&](const PatternCondition& condition) { return worker().holds(condition.expression); };
     return std::ranges::all_of(topology.op_counts(), [&](const Topology::OpCount& entry) {
       if (entry.count == 0 || !pattern.nodes[0].test.holds(entry.op, role::kOp)) return true;
-      if (!pattern.variables.empty()) worker()[pattern.variables[0].slot] = vertex_value(open_->number, topology.with_op(entry.op)[0]);
+      if (!pattern.variables.empty())
+        worker()[pattern.variables[0].slot] = vertex_value(open_->number, topology.with_op(entry.op)[0]);
       worker()[step_.weight] = Value::integer(entry.count);
       return !std::ranges::all_of(pattern.conditions, holds) || next().push();
     });
@@ -103,6 +114,8 @@ class Match final : public Stage {
 
 }  // namespace
 
-StagePointer make_match(Worker& worker, const Step& step, bool at_home, Stage& next) { return std::make_unique<Match>(worker, step, at_home, next); }
+StagePointer make_match(Worker& worker, const Step& step, bool at_home, Stage& next) {
+  return std::make_unique<Match>(worker, step, at_home, next);
+}
 
 }  // namespace onnxql

@@ -20,7 +20,8 @@ class Sink final : public Stage {
 // Stands before a step to time it, or after it to count its rows.
 class Probe final : public Stage {
  public:
-  Probe(Worker& worker, const Step& step, bool counts, Stage& next) : Stage(worker, &next), step_(step), counts_(counts) {}
+  Probe(Worker& worker, const Step& step, bool counts, Stage& next)
+      : Stage(worker, &next), step_(step), counts_(counts) {}
 
   bool push() override {
     if (counts_) ++worker().run().profile->of(&step_).rows;
@@ -46,7 +47,8 @@ std::uint64_t rows_wanted(std::span<const Step> steps) {
   return !steps.empty() && steps[0].kind == Kind::kLimit ? skipped + steps[0].count : UINT64_MAX;
 }
 
-Pipeline::Pipeline(Worker& worker, std::function<bool()> take, bool profiled) : worker_(worker), profile_(profiled ? worker.run().profile : nullptr) {
+Pipeline::Pipeline(Worker& worker, std::function<bool()> take, bool profiled)
+    : worker_(worker), profile_(profiled ? worker.run().profile : nullptr) {
   prepend(std::make_unique<Sink>(worker, std::move(take)));
 }
 
@@ -60,12 +62,23 @@ void Pipeline::prepend_step(std::span<const Step> steps, bool at_home, Aggregate
   if (profile_ != nullptr) prepend(std::make_unique<Probe>(worker_, step, true, first()));
   switch (step.kind) {
     case Kind::kMatch:
-    case Kind::kWhy: prepend_part(step, make_match(worker_, step, at_home, first())); break;
-    case Kind::kAggregate: prepend_part(step, make_aggregate(worker_, step, part, first())); break;
-    case Kind::kDistinct: prepend_part(step, make_distinct(worker_, step.slots, first())); break;
-    case Kind::kSort: prepend_part(step, make_sort(worker_, step, rows_wanted(steps), first())); break;
-    case Kind::kEdit: prepend_part(step, make_edit(worker_, step, first())); break;
-    default: prepend_part(step, make_row_stage(worker_, step, first()));
+    case Kind::kWhy:
+      prepend_part(step, make_match(worker_, step, at_home, first()));
+      break;
+    case Kind::kAggregate:
+      prepend_part(step, make_aggregate(worker_, step, part, first()));
+      break;
+    case Kind::kDistinct:
+      prepend_part(step, make_distinct(worker_, step.slots, first()));
+      break;
+    case Kind::kSort:
+      prepend_part(step, make_sort(worker_, step, rows_wanted(steps), first()));
+      break;
+    case Kind::kEdit:
+      prepend_part(step, make_edit(worker_, step, first()));
+      break;
+    default:
+      prepend_part(step, make_row_stage(worker_, step, first()));
   }
 }
 
@@ -94,10 +107,14 @@ void Pipeline::prepend(std::span<const Step> steps, std::span<const Slot> result
   }
 }
 
-PlanRunner::PlanRunner(Worker& worker, const Plan& plan, std::function<bool()> take) : merged_(worker, std::move(take), false) {
+PlanRunner::PlanRunner(Worker& worker, const Plan& plan, std::function<bool()> take)
+    : merged_(worker, std::move(take), false) {
   if (plan.distinct) merged_.prepend(make_distinct(worker, plan.results, merged_.first()));
   for (const std::vector<Step>& steps : plan.branches) {
-    branches_.emplace_back(worker, [this] { return wanted_ = wanted_ && merged_.first().push(); }, &plan == &worker.run().plan).prepend(steps, plan.results);
+    branches_
+        .emplace_back(
+            worker, [this] { return wanted_ = wanted_ && merged_.first().push(); }, &plan == &worker.run().plan)
+        .prepend(steps, plan.results);
   }
 }
 

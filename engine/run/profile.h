@@ -20,7 +20,8 @@ class Profile {
   // While it lives, time counts for this step and not for the one around it. It does nothing without a profile.
   class Timer {
    public:
-    Timer(Profile* profile, const Step* step) : profile_(profile), outer_(profile == nullptr ? nullptr : profile->turn_to(&profile->of(step))) {}
+    Timer(Profile* profile, const Step* step)
+        : profile_(profile), outer_(profile == nullptr ? nullptr : profile->turn_to(&profile->of(step))) {}
     Timer(const Timer&) = delete;
     Timer& operator=(const Timer&) = delete;
     ~Timer() {

@@ -44,18 +44,20 @@ class Unwind final : public StepStage {
   bool push() override {
     const Value value = worker().evaluate(step().expressions[0]);
     if (value.is_null()) return true;
-    return std::ranges::all_of(value.is(Value::Kind::kList) ? std::span(value.as_list()) : std::span(&value, 1), [&](const Value& item) {
-      watch::tick();
-      worker()[step().slots[0]] = item;
-      return next().push();
-    });
+    return std::ranges::all_of(value.is(Value::Kind::kList) ? std::span(value.as_list()) : std::span(&value, 1),
+                               [&](const Value& item) {
+                                 watch::tick();
+                                 worker()[step().slots[0]] = item;
+                                 return next().push();
+                               });
   }
 };
 
 // Passes on the rows from number `first` up to `end`.
 class Window final : public Stage {
  public:
-  Window(Worker& worker, std::uint64_t first, std::uint64_t end, Stage& next) : Stage(worker, &next), first_(first), end_(end) {}
+  Window(Worker& worker, std::uint64_t first, std::uint64_t end, Stage& next)
+      : Stage(worker, &next), first_(first), end_(end) {}
 
   void start() override {
     seen_ = 0;
@@ -93,16 +95,25 @@ class Distinct final : public Stage {
 
 StagePointer make_row_stage(Worker& worker, const Step& step, Stage& next) {
   switch (step.kind) {
-    case Step::Kind::kFilter: return std::make_unique<Filter>(worker, step, next);
-    case Step::Kind::kUnwind: return std::make_unique<Unwind>(worker, step, next);
-    case Step::Kind::kSkip: return std::make_unique<Window>(worker, step.count, UINT64_MAX, next);
-    case Step::Kind::kLimit: return make_limit(worker, step.count, next);
-    default: return std::make_unique<Compute>(worker, step, next);
+    case Step::Kind::kFilter:
+      return std::make_unique<Filter>(worker, step, next);
+    case Step::Kind::kUnwind:
+      return std::make_unique<Unwind>(worker, step, next);
+    case Step::Kind::kSkip:
+      return std::make_unique<Window>(worker, step.count, UINT64_MAX, next);
+    case Step::Kind::kLimit:
+      return make_limit(worker, step.count, next);
+    default:
+      return std::make_unique<Compute>(worker, step, next);
   }
 }
 
-StagePointer make_limit(Worker& worker, std::uint64_t count, Stage& next) { return std::make_unique<Window>(worker, 0, count, next); }
+StagePointer make_limit(Worker& worker, std::uint64_t count, Stage& next) {
+  return std::make_unique<Window>(worker, 0, count, next);
+}
 
-StagePointer make_distinct(Worker& worker, std::span<const Slot> slots, Stage& next) { return std::make_unique<Distinct>(worker, slots, next); }
+StagePointer make_distinct(Worker& worker, std::span<const Slot> slots, Stage& next) {
+  return std::make_unique<Distinct>(worker, slots, next);
+}
 
 }  // namespace onnxql

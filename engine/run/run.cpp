@@ -21,7 +21,8 @@ std::shared_ptr<const Model> Run::open(std::uint32_t model) {
   for (const Plan::Mention& label : plan.labels) {
     if (topology.count(label.op) > 0) seen_ops.insert(label.op);
   }
-  labels_seen = std::ranges::all_of(plan.labels, [&](const Plan::Mention& label) { return seen_ops.contains(label.op); });
+  labels_seen =
+      std::ranges::all_of(plan.labels, [&](const Plan::Mention& label) { return seen_ops.contains(label.op); });
   // The other types only serve to suggest a name, so some models' will do.
   constexpr int kModelsSampled = 16;
   if (labels_seen || ++sampled > kModelsSampled) return opened;

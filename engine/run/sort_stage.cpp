@@ -10,7 +10,8 @@ namespace {
 // Stable. Under a LIMIT it holds not much more than that many rows.
 class Sort final : public Stage {
  public:
-  Sort(Worker& worker, const Step& step, std::uint64_t count, Stage& next) : Stage(worker, &next), step_(step), count_(count) {
+  Sort(Worker& worker, const Step& step, std::uint64_t count, Stage& next)
+      : Stage(worker, &next), step_(step), count_(count) {
     for (const Slot key : step.slots) keys_.push_back(std::ranges::find(step.needed, key) - step.needed.begin());
   }
 
@@ -47,7 +48,9 @@ class Sort final : public Stage {
  private:
   [[nodiscard]] std::size_t width() const { return step_.needed.size(); }
   [[nodiscard]] std::size_t rows() const { return values_.size() / width(); }
-  [[nodiscard]] std::span<const Value> row(std::size_t index) const { return {values_.data() + (index * width()), width()}; }
+  [[nodiscard]] std::span<const Value> row(std::size_t index) const {
+    return {values_.data() + (index * width()), width()};
+  }
 
   [[nodiscard]] bool precedes(std::size_t a, std::size_t b) const {
     for (std::size_t i = 0; i < keys_.size(); ++i) {
@@ -77,6 +80,8 @@ class Sort final : public Stage {
 
 }  // namespace
 
-StagePointer make_sort(Worker& worker, const Step& step, std::uint64_t count, Stage& next) { return std::make_unique<Sort>(worker, step, count, next); }
+StagePointer make_sort(Worker& worker, const Step& step, std::uint64_t count, Stage& next) {
+  return std::make_unique<Sort>(worker, step, count, next);
+}
 
 }  // namespace onnxql

@@ -11,7 +11,10 @@ namespace onnxql {
 class Worker::Inner {
  public:
   Inner(Worker& worker, const Expression& expression)
-      : worker_(worker), subquery_(*expression.subquery), op_(expression.op), rows_(worker, subquery_.plan, [this] { return take(); }) {}
+      : worker_(worker),
+        subquery_(*expression.subquery),
+        op_(expression.op),
+        rows_(worker, subquery_.plan, [this] { return take(); }) {}
 
   Value evaluate() {
     const auto scope = subquery_.correlated ? std::nullopt : scope_of_result();
@@ -19,7 +22,9 @@ class Worker::Inner {
     count_ = 0;
     items_.clear();
     rows_.run();
-    Value result = op_ == Operator::kExists ? Value::boolean(count_ > 0) : op_ == Operator::kCount ? Value::integer(count_) : Value::list(std::move(items_));
+    Value result = op_ == Operator::kExists  ? Value::boolean(count_ > 0)
+                   : op_ == Operator::kCount ? Value::integer(count_)
+                                             : Value::list(std::move(items_));
     if (scope) std::tie(cached_scope_, cached_) = std::pair(scope, result);
     return result;
   }

@@ -15,7 +15,9 @@ class Worker final : public Evaluator {
   // Makes a model the one that rows are of, while it lives.
   class Visit {
    public:
-    Visit(Worker& worker, const NumberedModel& model) : worker_(worker), before_(worker.home()) { worker.set_home(&model); }
+    Visit(Worker& worker, const NumberedModel& model) : worker_(worker), before_(worker.home()) {
+      worker.set_home(&model);
+    }
     Visit(const Visit&) = delete;
     Visit& operator=(const Visit&) = delete;
     ~Visit() { worker_.set_home(before_); }

@@ -28,7 +28,7 @@ struct Options {
   std::uint64_t memory_bytes = 0;        // The most that the process may hold; 0 for most of the machine's memory.
   const std::atomic<bool>* cancelled = nullptr;  // Set it, from any thread or a signal handler, to stop a call.
   bool keep_models = false;                      // Graphs stay in memory between calls. Weights never do.
-  Cluster* cluster = nullptr;  // If set, it does the work on each model: see cluster.h.
+  Cluster* cluster = nullptr;                    // If set, it does the work on each model: see cluster.h.
 };
 
 // Hears what a call produces, as it goes. Every method is called on the thread that made the call, and must not use
