@@ -8,6 +8,7 @@
 #include "engine/eval/edges.h"
 #include "query/builtins.h"
 #include "storage/model.h"
+#include "storage/soundness.h"
 
 // Pieces of a model as values.
 namespace onnxql {
@@ -19,6 +20,7 @@ struct NumberedModel {
   std::shared_ptr<const Model> owner;  // Null if someone else keeps it.
   std::uint64_t serial = 1;            // Tells the models that one evaluator opens apart. Never 0.
   mutable std::vector<bool> on_cycle;  // Found on first use.
+  mutable DataFiles data_files;
 };
 
 // Null for kNone.

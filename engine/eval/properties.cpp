@@ -116,7 +116,7 @@ class Properties {
     const auto external = ExternalData::of(stored->record());
     if (!external) return {};
     constexpr std::array kStates{"present", "missing", "escaping"};
-    const DataFile file = DataFile::locate(model_.path(), external->location);
+    const DataFileStatus& file = open_.data_files.status(model_, external->location);
     return Value::map({{{"location", Value::string(external->location)},
                         {"offset", count_value(external->offset)},
                         {"length", external->length == 0 ? Value() : count_value(external->length)},
@@ -174,7 +174,7 @@ class Properties {
       case kFunction:
         return topology_[v].graph == GraphId::kMain ? Value() : function_name(topology_[v].graph);
       case kFault:
-        return text_or_null(fault_of(model_, v));
+        return text_or_null(any_fault_of(model_, v, open_.data_files));
       case kOnCycle:
         if (open_.on_cycle.empty()) open_.on_cycle = vertices_on_cycles(model_);
         return Value::boolean(open_.on_cycle[index_of(v)]);
