@@ -1,5 +1,6 @@
 #include "shell/command.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -40,6 +41,14 @@ Status status_of(const Error& error) {
   }
 }
 
+void Option::accept(const std::string& value) const {
+  if (!choices.empty() && !std::ranges::contains(choices, value)) {
+    throw Error(Error::Stage::kUsage, concat(names, " wants one of ", join(choices, ", "), ", not ", in_quotes(value)),
+                {}, suggest(value, choices));
+  }
+  set(value);
+}
+
 Option flag(std::string names, std::string help, bool& target) {
   return {std::move(names), "", std::move(help), [&target](const std::string&) { target = true; }};
 }
@@ -63,6 +72,20 @@ Option choice_option(std::string names, std::string help, std::vector<std::strin
   Option option = text_option(std::move(names), join(choices, "|"), std::move(help), target);
   option.choices = std::move(choices);
   return option;
+}
+
+Option count_option(std::string names, std::string help, int& target) {
+  auto set = [&target, names](const std::string& text) { target = parse_count(text, names); };
+  return {std::move(names), "N", std::move(help), std::move(set)};
+}
+
+int parse_count(std::string_view text, std::string_view what, int most) {
+  int count = 0;
+  const auto [rest, fault] = std::from_chars(text.begin(), text.end(), count);
+  if (fault != std::errc() || rest != text.end() || count < 0 || count > most) {
+    fail_usage(what, " wants a whole number from 0 to ", most, ", not ", in_quotes(text));
+  }
+  return count;
 }
 
 double parse_number(std::string_view text, std::string_view what) {
@@ -107,11 +130,7 @@ Option CommonOptions::parameter_option() {
 Option CommonOptions::threads_option() {
   return {"-j,--threads", "N", "Models to work on at once (default: one per core)", [this](const std::string& text) {
             constexpr int kMostThreads = 4096;
-            const double count = parse_number(text, "-j");
-            if (count < 0 || count > kMostThreads || count != std::floor(count)) {
-              fail_usage("-j wants a whole number up to ", kMostThreads, ", not ", in_quotes(text));
-            }
-            engine.threads = static_cast<int>(count);
+            engine.threads = parse_count(text, "-j", kMostThreads);
           }};
 }
 

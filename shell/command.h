@@ -23,6 +23,9 @@ enum class Status : int {
 [[nodiscard]] Status status_of(const Error& error);
 
 struct Option {
+  // Calls `set`, unless the value is none of the choices.
+  void accept(const std::string& value) const;
+
   std::string names;       // "-o,--output", or "SOURCE" for a positional argument.
   std::string value_name;  // "FILE"; empty for a flag. Of the positional arguments, the one with "..." takes many.
   std::string help;
@@ -40,6 +43,9 @@ struct Option {
 [[nodiscard]] Option number_option(std::string names, std::string value_name, std::string help, double& target);
 [[nodiscard]] Option choice_option(std::string names, std::string help, std::vector<std::string> choices,
                                    std::string& target);
+[[nodiscard]] Option count_option(std::string names, std::string help, int& target);
+// All of `text` as a whole number from 0 to `most`.
+[[nodiscard]] int parse_count(std::string_view text, std::string_view what, int most = 1'000'000'000);
 // All of `text` as a finite number. `what` names it in the error.
 [[nodiscard]] double parse_number(std::string_view text, std::string_view what);
 // Splits NAME=VALUE.

@@ -11,14 +11,7 @@ namespace onnxql::shell {
 namespace {
 
 void add_option(CLI::App& app, const Option& option) {
-  const auto set = [&option](const std::string& value) {
-    if (!option.choices.empty() && std::ranges::find(option.choices, value) == option.choices.end()) {
-      throw Error(Error::Stage::kUsage,
-                  concat(option.names, " wants one of ", join(option.choices, ", "), ", not ", in_quotes(value)), {},
-                  suggest(value, option.choices));
-    }
-    option.set(value);
-  };
+  const auto set = [&option](const std::string& value) { option.accept(value); };
   CLI::Option* added = nullptr;
   if (!option.names.starts_with('-')) {
     added = app.add_option(option.names)->each(set);

@@ -5,11 +5,23 @@
 
 #include "base/text.h"
 #include "shell/layout.h"
+#include "shell/terminal.h"
 
 namespace onnxql::shell {
 namespace {
 
-constexpr std::size_t kHelpWidth = 100;
+std::size_t help_width() {
+  constexpr std::size_t kNarrowest = 60;
+  constexpr std::size_t kWidest = 100;
+  return standard_output().is_terminal() ? std::clamp(standard_output().width(), kNarrowest, kWidest) : kWidest;
+}
+
+std::string term_of(const Option& option) {
+  if (!option.names.starts_with('-')) return option.names + (option.value_name == "..." ? "..." : "");
+  return join(option_names({&option, 1}), ", ") + (option.value_name.empty() ? "" : " ") + option.value_name;
+}
+
+}  // namespace
 
 std::string indented(std::string_view lines) {
   std::string out;
@@ -17,8 +29,6 @@ std::string indented(std::string_view lines) {
   for (const auto line : std::views::split(lines, '\n')) out += concat("  ", std::string_view(line), '\n');
   return out;
 }
-
-}  // namespace
 
 std::vector<std::string> option_names(std::span<const Option> options) {
   std::vector<std::string> names;
@@ -39,7 +49,7 @@ std::string two_columns(std::span<const std::pair<std::string, std::string>> ent
   for (const auto& [term, meaning] : entries) {
     std::string_view left = term;
     if (display_width(term) > width) out += concat("  ", std::exchange(left, ""), '\n');
-    for (const std::string& line : wrapped(meaning, kHelpWidth - width - 4)) {
+    for (const std::string& line : wrapped(meaning, help_width() - width - 4)) {
       out += concat("  ", padded(std::exchange(left, ""), width), "  ", line, '\n');
     }
   }
@@ -63,21 +73,21 @@ std::string program_help(std::span<const std::unique_ptr<Command>> commands) {
                 "\nExit status: 0 done, 1 findings or differences, 2 a wrong call or script, 3 some model failed.\n");
 }
 
+std::string options_help(std::span<const Option> options) {
+  std::vector<std::pair<std::string, std::string>> entries;
+  for (const Option& option : options) entries.emplace_back(term_of(option), option.help);
+  return two_columns(entries);
+}
+
 std::string command_help(Command& command) {
   const Command::Help help = command.help();
+  const std::vector<Option> options = command.options();
   std::string usage = concat("Usage: onnxql ", help.name);
-  std::vector<std::pair<std::string, std::string>> entries;
-  for (const Option& option : command.options()) {
-    const bool positional = !option.names.starts_with('-');
-    std::string term = option.names + (option.value_name == "..." ? "..." : "");
-    if (!positional) {
-      term = join(option_names({&option, 1}), ", ") + (option.value_name.empty() ? "" : " ") + option.value_name;
-    }
-    if (positional || option.required) usage += option.required ? concat(' ', term) : concat(" [", term, ']');
-    entries.emplace_back(std::move(term), option.help);
+  for (const Option& option : options) {
+    if (option.required) usage += concat(' ', term_of(option));
+    if (!option.required && !option.names.starts_with('-')) usage += concat(" [", term_of(option), ']');
   }
-  return concat(help.summary, ".\n\n", usage, " [OPTIONS]\n\n", two_columns(entries), "\nExamples:\n",
-                indented(help.examples));
+  return concat(help.summary, ".\n\n", usage, " [OPTIONS]\n\n", options_help(options), "\nExamples:\n", indented(help.examples));
 }
 
 }  // namespace onnxql::shell

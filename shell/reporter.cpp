@@ -51,7 +51,7 @@ class Reporter::ProgressBar {
 };
 
 Reporter::Reporter(RowWriter* rows) : rows_(rows) {
-  if (standard_error().is_terminal()) bar_ = std::make_unique<ProgressBar>();
+  if (standard_error().moves_cursor()) bar_ = std::make_unique<ProgressBar>();
 }
 
 Reporter::~Reporter() = default;

@@ -17,6 +17,7 @@ namespace onnxql::shell {
 namespace {
 
 constinit std::atomic<bool> interrupt_flag{false};
+constinit std::atomic<bool> end_flag{false};
 // The progress bar is drawn by a thread of its own.
 constinit std::mutex screen;
 constinit bool status_shown = false;
@@ -56,9 +57,18 @@ void flush_quietly(Output& output) {
 }
 
 extern "C" void on_interrupt(int number) {
+  if (number == SIGTERM) end_flag = true;
   if (!interrupt_flag.exchange(true)) return;
   std::signal(number, SIG_DFL);
   std::raise(number);
+}
+
+extern "C" void on_interactive_interrupt(int /*number*/) { interrupt_flag = true; }
+
+winsize size_of_terminal(int descriptor) {
+  winsize size{};
+  const bool known = ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 && size.ws_row > 0;
+  return known ? size : winsize{.ws_row = 24, .ws_col = 80};
 }
 
 }  // namespace
@@ -67,7 +77,8 @@ Output::Output(int descriptor, std::string name)
     : descriptor_(descriptor),
       name_(std::move(name)),
       is_terminal_(isatty(descriptor) != 0),
-      has_colour_(is_terminal_ && environment("NO_COLOR").empty() && environment("TERM") != "dumb") {}
+      moves_cursor_(is_terminal_ && environment("TERM") != "dumb"),
+      has_colour_(moves_cursor_ && environment("NO_COLOR").empty()) {}
 
 Output::Output(const std::string& path) : Output(create(path), in_quotes(path)) {}
 
@@ -79,7 +90,7 @@ Output::~Output() {
 void Output::write(std::string_view text) {
   constexpr std::size_t kBufferBytes = std::size_t{64} << 10U;
   buffer_ += text;
-  if (is_terminal_ || buffer_.size() >= kBufferBytes) flush();
+  if (is_terminal_ || descriptor_ == STDERR_FILENO || buffer_.size() >= kBufferBytes) flush();
 }
 
 void Output::flush() {
@@ -90,12 +101,9 @@ void Output::flush() {
   buffer_.clear();
 }
 
-std::size_t Output::width() const {
-  constexpr std::size_t kUsualWidth = 80;
-  if (!is_terminal_) return 0;
-  winsize size{};
-  return ioctl(descriptor_, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : kUsualWidth;
-}
+std::size_t Output::width() const { return is_terminal_ ? size_of_terminal(descriptor_).ws_col : 0; }
+
+std::size_t Output::height() const { return is_terminal_ ? size_of_terminal(descriptor_).ws_row : 0; }
 
 std::string Output::styled(Style style, std::string_view text) const {
   constexpr std::array kCodes = {"0", "1", "2", "31", "32", "33", "34", "35", "36"};
@@ -129,7 +137,7 @@ void print_error(const Error& error, std::string_view path) {
 }
 
 void show_status(std::string_view text) {
-  if (standard_error().is_terminal()) write_over_status(STDERR_FILENO, text, !text.empty());
+  if (standard_error().moves_cursor()) write_over_status(STDERR_FILENO, text, !text.empty());
 }
 
 void handle_signals() {
@@ -140,6 +148,10 @@ void handle_signals() {
   std::signal(SIGTERM, on_interrupt);
 }
 
+void survive_interrupts() { std::signal(SIGINT, on_interactive_interrupt); }
+
 std::atomic<bool>& interrupted() { return interrupt_flag; }
+
+bool told_to_end() { return end_flag; }
 
 }  // namespace onnxql::shell

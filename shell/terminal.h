@@ -30,9 +30,11 @@ class Output {
   void flush();
 
   [[nodiscard]] bool is_terminal() const { return is_terminal_; }
+  [[nodiscard]] bool moves_cursor() const { return moves_cursor_; }
   [[nodiscard]] bool has_colour() const { return has_colour_; }
   // In cells; 0 unless it is a terminal.
   [[nodiscard]] std::size_t width() const;
+  [[nodiscard]] std::size_t height() const;
   // `text` in that style on a terminal that wants colour, and else as it is.
   [[nodiscard]] std::string styled(Style style, std::string_view text) const;
 
@@ -41,6 +43,7 @@ class Output {
   std::string name_;
   std::string buffer_;
   bool is_terminal_;
+  bool moves_cursor_;
   bool has_colour_;
 };
 
@@ -59,6 +62,10 @@ void show_status(std::string_view text);
 
 // From now on Ctrl-C and SIGTERM set `interrupted`, so that work ends tidily. If it is still set, they end the process.
 void handle_signals();
+// From now on no number of Ctrl-Cs ends the process, so that an impatient user loses no edits.
+void survive_interrupts();
 [[nodiscard]] std::atomic<bool>& interrupted();
+// Whether SIGTERM has come.
+[[nodiscard]] bool told_to_end();
 
 }  // namespace onnxql::shell

@@ -160,9 +160,13 @@ body:has(input:checked) svg { max-width: 100%; height: auto }
                 to_svg(picture), "</main></body></html>\n");
 }
 
-void check_picture_path(const std::string& path) {
+bool is_picture_path(const std::string& path) {
   const std::string extension = extension_of(path);
-  if (extension != ".svg" && extension != ".html" && extension != ".dot" && extension != ".txt") {
+  return extension == ".svg" || extension == ".html" || extension == ".dot" || extension == ".txt";
+}
+
+void check_picture_path(const std::string& path) {
+  if (!is_picture_path(path)) {
     fail_usage("a picture's name ends in .svg, .html, .dot or .txt, unlike ", in_quotes(path));
   }
 }

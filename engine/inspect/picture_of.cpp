@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "engine/eval/entities.h"
 #include "engine/inspect/selection.h"
 #include "engine/inspect/wording.h"
 #include "storage/attribute.h"
@@ -225,6 +226,15 @@ Picture picture_of(const Model& model, std::span<const Value> row, const Picture
   painter.add_row(row);
   painter.finish(Picture::kNoGroup);
   return picture;
+}
+
+Picture picture_of(Database& database, const Subgraph& subgraph, const PictureOptions& options) {
+  List row;
+  for (const std::uint32_t id : subgraph.operators) row.push_back(vertex_value(subgraph.model, VertexId{id}));
+  for (const auto* tensors : {&subgraph.starts, &subgraph.ends}) {
+    for (const std::uint32_t id : *tensors) row.push_back(tensor_value(subgraph.model, TensorId{id}));
+  }
+  return picture_of(*OpenModel(database, subgraph.model), row, options);
 }
 
 Picture picture_of(Database& database, std::span<const List> rows, const PictureOptions& options) {

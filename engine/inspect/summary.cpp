@@ -1,12 +1,15 @@
 // What a model holds, and what its operators accept.
 
 #include <map>
+#include <ranges>
 
 #include "base/text.h"
+#include "engine/database_state.h"
 #include "engine/eval/entities.h"
 #include "engine/inspect/selection.h"
 #include "engine/inspect/wording.h"
 #include "onnxql/inspect.h"
+#include "query/compiler.h"
 #include "storage/attribute.h"
 #include "storage/attribute_history.h"
 #include "storage/inference.h"
@@ -177,6 +180,10 @@ std::vector<std::string> known_operators() {
   for (const OpId op : onnx_schemas().operators()) names.push_back(op_type(op).qualified());
   sort_unique(names);
   return names;
+}
+
+std::vector<std::string> definition_names(Database& database) {
+  return database.state().compiler->environment().definitions | std::views::keys | std::ranges::to<std::vector>();
 }
 
 std::vector<std::string> attribute_names(Database& database, std::optional<std::size_t> number, std::string_view name) {

@@ -53,6 +53,9 @@ struct OperatorHelp {
 [[nodiscard]] std::vector<std::string> attribute_names(Database& database, std::optional<std::size_t> model,
                                                        std::string_view op);
 
+// What the scripts so far have named with DEFINE, sorted.
+[[nodiscard]] std::vector<std::string> definition_names(Database& database);
+
 // The names of the model's tensors and operators, sorted.
 [[nodiscard]] std::vector<std::string> piece_names(Database& database, std::size_t model);
 // The description of the tensor with this name, or else of the operator. Fails (kUsage) with the nearest name.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "onnxql/inspect.h"
 #include "onnxql/onnxql.h"
 
 // Pictures of the operators in a result, with their neighbours.
@@ -53,6 +54,7 @@ struct PictureOptions {
 // that lead from a tensor of a row to its other pieces count as matched too. The picture is empty if they hold none.
 // The rows must come from this Database, with no edit since.
 [[nodiscard]] Picture picture_of(Database& database, std::span<const List> rows, const PictureOptions& options = {});
+[[nodiscard]] Picture picture_of(Database& database, const Subgraph& subgraph, const PictureOptions& options = {});
 
 [[nodiscard]] std::string to_dot(const Picture& picture);
 // One <svg> element, laid out by Graphviz. It may stand in a page or a file. Threads may call it, but take turns.
@@ -72,6 +74,7 @@ struct PictureLine {
 
 // In the form that the name's extension asks for: .svg, .html, .dot or .txt.
 void save_picture(const Picture& picture, const std::string& path);
+[[nodiscard]] bool is_picture_path(const std::string& path);
 // Fails (kUsage) unless `save_picture` knows the extension.
 void check_picture_path(const std::string& path);
 
