@@ -73,8 +73,7 @@ class RewriteCommand final : public Command {
     if (!output_ && !in_place_ && !dry_run_) fail_usage("say where the results go: -o FILE_OR_DIR, --in-place or --dry-run");
     Destination destination;
     if (!dry_run_) destination = output_.value_or(Destination::in_place());
-    if (weights_ == "embed") destination.weights = Weights::kEmbed;
-    if (weights_ == "external") destination.weights = Weights::kExternal;
+    destination.weights = weights_named(weights_);
     return destination;
   }
 

@@ -16,6 +16,11 @@ void write_report(const ModelReport& report, Output& output);
 // "2 of 3 models changed: 5 rows applied, 1 skipped; 1 model failed". `models` is how many there are in all.
 [[nodiscard]] std::string totals_text(std::span<const ModelReport> reports, std::size_t models);
 
+// The value of --weights.
+[[nodiscard]] inline Weights weights_named(std::string_view name) {
+  return name == "embed" ? Weights::kEmbed : name == "external" ? Weights::kExternal : Weights::kKeep;
+}
+
 // --tolerance, --dim and so on. Each also sets `wanted`. The targets must outlive the options.
 [[nodiscard]] std::vector<Option> verify_options(VerifyOptions& target, bool& wanted);
 

@@ -111,7 +111,7 @@ void Session::close() {
 
 void Session::use(std::optional<std::size_t> model) {
   in_use_ = model;
-  database_->focus(model);
+  // FOCUS
   ++revision_;
 }
 
