@@ -41,7 +41,8 @@ std::string bash_script(const Commands& commands) {
   read -ra before <<< "${line%"$current"}"
   local previous=${before[${#before[@]} - 1]}
   case ${before[1]-} in
-    ''|help) words=')", names, "' ;;\n", cases, R"sh(  esac
+    ''|help) words=')",
+                names, "' ;;\n", cases, R"sh(  esac
   [[ $current == -* ]] && words=$options
   COMPREPLY=($(compgen -W "$words" -- "$current"))
   [[ $COMP_WORDBREAKS == *:* ]] && COMPREPLY=("${COMPREPLY[@]#"${current%"${current##*:}"}"}")
@@ -64,16 +65,19 @@ std::string zsh_escaped(std::string_view text) {
 std::string zsh_action(const Option& option) {
   if (!option.choices.empty()) return concat('(', zsh_escaped(join(option.choices, " ")), ')');
   if (takes_script(option)) return "_onnxql_scripts";
-  return is_positional(option) || option.value_name.contains("FILE") || option.value_name.contains("DIR") ? "_files" : " ";
+  return is_positional(option) || option.value_name.contains("FILE") || option.value_name.contains("DIR") ? "_files"
+                                                                                                          : " ";
 }
 
 std::string zsh_case(Command& command) {
   std::string text = concat("    ", command.help().name, ") _arguments '--help[Show options and examples]'");
   for (const Option& option : command.options()) {
-    const std::string value = concat(':', zsh_escaped(is_positional(option) ? option.names : option.value_name), ':', zsh_action(option));
+    const std::string value =
+        concat(':', zsh_escaped(is_positional(option) ? option.names : option.value_name), ':', zsh_action(option));
     if (is_positional(option)) text += concat(" \\\n      '", option.value_name == "..." ? "*" : "", value, '\'');
     for (const std::string& name : option_names({&option, 1})) {
-      text += concat(" \\\n      '*", name, '[', zsh_escaped(option.help), ']', option.value_name.empty() ? "" : value, '\'');
+      text += concat(" \\\n      '*", name, '[', zsh_escaped(option.help), ']', option.value_name.empty() ? "" : value,
+                     '\'');
     }
   }
   return text + " ;;\n";
@@ -90,7 +94,8 @@ std::string zsh_script(const Commands& commands) {
   _files
 }
 _onnxql() {
-  local -a subcommands=()", described, R"()
+  local -a subcommands=()",
+                described, R"()
   if (( CURRENT == 2 )); then
     _describe command subcommands
     _files
@@ -99,7 +104,8 @@ _onnxql() {
   shift words
   (( CURRENT-- ))
   case $words[1] in
-)", cases, R"(    *) _files ;;
+)",
+                cases, R"(    *) _files ;;
   esac
 }
 if [[ $funcstack[1] == _onnxql ]]; then _onnxql "$@"; else compdef _onnxql onnxql; fi

@@ -51,7 +51,8 @@ class DiffCommand final : public Command {
     Database database = common_.open();
     database.add(source);
     if (database.size() != 1) {
-      fail_usage("diff compares one model with one, but ", in_quotes(source), " holds ", counted(database.size(), "model"));
+      fail_usage("diff compares one model with one, but ", in_quotes(source), " holds ",
+                 counted(database.size(), "model"));
     }
     return database;
   }

@@ -25,7 +25,8 @@ std::string detail_text(const Diff::Detail& detail) {
 
 std::string opset_text(const Diff::Entry& entry) {
   const Diff::Detail& version = entry.details.front();
-  return concat("opset ", cell_text(subject_of(entry)), ' ', to_text(entry.change == kAdded ? version.after : version.before),
+  return concat("opset ", cell_text(subject_of(entry)), ' ',
+                to_text(entry.change == kAdded ? version.after : version.before),
                 entry.change == kChanged ? " -> " + to_text(version.after) : "");
 }
 
@@ -34,14 +35,16 @@ std::string operators_text(const Diff& diff, Diff::Change change, std::string_vi
   constexpr std::size_t kTypesShown = 6;
   std::map<std::string, std::size_t> counts;
   for (const Diff::Entry& entry : diff.entries) {
-    if (entry.part == Diff::Part::kOperator && entry.change == change) ++counts[cell_text(*subject_of(entry).as_map().find("op"))];
+    if (entry.part == Diff::Part::kOperator && entry.change == change)
+      ++counts[cell_text(*subject_of(entry).as_map().find("op"))];
   }
   std::vector<std::pair<std::string, std::size_t>> sorted(counts.begin(), counts.end());
   std::ranges::stable_sort(sorted, std::greater(), &std::pair<std::string, std::size_t>::second);
   std::vector<std::string> types;
   for (const auto& [op, count] : sorted) {
     if (types.size() > kTypesShown) break;
-    types.push_back(types.size() == kTypesShown ? "…" : printable(op) + (count > 1 && sorted.size() > 1 ? concat(' ', count) : ""));
+    types.push_back(
+        types.size() == kTypesShown ? "…" : printable(op) + (count > 1 && sorted.size() > 1 ? concat(' ', count) : ""));
   }
   if (types.empty()) return "";
   return concat(with_commas(diff.count(Diff::Part::kOperator, change)), ' ', verb, " (", join(types, ", "), "), ");
@@ -53,9 +56,12 @@ std::vector<std::string> diff_lines(const Diff& diff, const Output& output) {
   std::vector<std::string> lines;
   for (const Diff::Entry& entry : diff.entries) {
     const bool is_opset = entry.part == Diff::Part::kOpset;
-    const Style style = entry.change == kAdded ? Style::kGreen : entry.change == kRemoved ? Style::kRed : Style::kYellow;
+    const Style style = entry.change == kAdded     ? Style::kGreen
+                        : entry.change == kRemoved ? Style::kRed
+                                                   : Style::kYellow;
     const std::string_view mark = entry.change == kAdded ? "+ " : entry.change == kRemoved ? "- " : "~ ";
-    lines.push_back(output.styled(style, concat(mark, printable(is_opset ? opset_text(entry) : to_text(subject_of(entry))))));
+    lines.push_back(
+        output.styled(style, concat(mark, printable(is_opset ? opset_text(entry) : to_text(subject_of(entry))))));
     if (is_opset) continue;
     for (const Diff::Detail& detail : entry.details) lines.push_back("    " + detail_text(detail));
   }

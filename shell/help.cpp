@@ -87,7 +87,8 @@ std::string command_help(Command& command) {
     if (option.required) usage += concat(' ', term_of(option));
     if (!option.required && !option.names.starts_with('-')) usage += concat(" [", term_of(option), ']');
   }
-  return concat(help.summary, ".\n\n", usage, " [OPTIONS]\n\n", options_help(options), "\nExamples:\n", indented(help.examples));
+  return concat(help.summary, ".\n\n", usage, " [OPTIONS]\n\n", options_help(options), "\nExamples:\n",
+                indented(help.examples));
 }
 
 }  // namespace onnxql::shell

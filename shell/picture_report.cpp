@@ -35,8 +35,9 @@ std::vector<std::string> picture_lines(const Picture& picture, const Output& out
   for (const PictureLine& line : to_lines(picture)) {
     const std::size_t used = display_width(line.lanes) + display_width(line.title) + 1;
     const std::string rest = output.width() > used ? cut(line.rest, output.width() - used) : line.rest;
-    std::string text = concat(line.lanes, output.styled(line.matched ? Style::kYellow : Style::kPlain, line.title),
-                              line.title.empty() ? "" : " ", output.styled(line.matched ? Style::kPlain : Style::kDim, rest));
+    std::string text =
+        concat(line.lanes, output.styled(line.matched ? Style::kYellow : Style::kPlain, line.title),
+               line.title.empty() ? "" : " ", output.styled(line.matched ? Style::kPlain : Style::kDim, rest));
     text.erase(text.find_last_not_of(' ') + 1);
     lines.push_back(std::move(text));
   }

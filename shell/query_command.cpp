@@ -22,12 +22,13 @@ class QueryCommand final : public Command {
         common_.file_option(),
         common_.parameter_option(),
         choice_option("--format", "How to print rows (default: table)", row_formats(), format_),
-        text_option("--picture", "FILE", "Draw the last result: .svg, .html, .dot, .txt, or - in place of the rows", picture_)};
+        text_option("--picture", "FILE", "Draw the last result: .svg, .html, .dot, .txt, or - in place of the rows",
+                    picture_)};
     options.append_range(picture_options(drawing_));
-    options.append_range(std::vector{
-        text_option("--export", "FILE", "Save the first row's operators as a model of their own", export_),
-        flag("--no-weights", "In that model, make constants of more than 1 KiB inputs", no_weights_),
-        common_.threads_option(), common_.timeout_option(), common_.memory_option()});
+    options.append_range(
+        std::vector{text_option("--export", "FILE", "Save the first row's operators as a model of their own", export_),
+                    flag("--no-weights", "In that model, make constants of more than 1 KiB inputs", no_weights_),
+                    common_.threads_option(), common_.timeout_option(), common_.memory_option()});
     return options;
   }
 
@@ -47,7 +48,8 @@ class QueryCommand final : public Command {
       return status;
     }
     if (!picture_.empty()) draw(picture_of(database, keeper.kept.rows, drawing_));
-    if (!export_.empty()) export_subgraph(database, subgraph_of(database, keeper.kept.rows[0]), export_, keeper, !no_weights_);
+    if (!export_.empty())
+      export_subgraph(database, subgraph_of(database, keeper.kept.rows[0]), export_, keeper, !no_weights_);
     return status;
   }
 

@@ -42,7 +42,8 @@ class RewriteCommand final : public Command {
          [this](const std::string& path) { output_ = Destination::at(path); }},
         flag("--in-place", "Replace the models that change", in_place_),
         flag("--dry-run", "Show what would change, and write nothing", dry_run_),
-        choice_option("--weights", "Where to keep large tensors (default: keep)", {"keep", "embed", "external"}, weights_),
+        choice_option("--weights", "Where to keep large tensors (default: keep)", {"keep", "embed", "external"},
+                      weights_),
         choice_option("--format", "How to print the summary (default: text)", {"text", "json", "jsonl"}, format_),
         flag("--verify", "Run the original and the result in ONNX Runtime, and write only what agrees", verify_)};
     options.append_range(verify_options(verification_, verify_));
@@ -55,7 +56,8 @@ class RewriteCommand final : public Command {
     // Copying alone is of use to move weights.
     if (weights_.empty()) common_.require_script();
     if (verify_) options.verify = verification_;
-    if (format_ == "text") options.on_report = [](const ModelReport& report) { write_report(report, standard_output()); };
+    if (format_ == "text")
+      options.on_report = [](const ModelReport& report) { write_report(report, standard_output()); };
     Database database = common_.open();
     Reporter reporter;
     const std::vector<ModelReport> reports = rewrite(database, common_.scripts, options, reporter);
@@ -70,7 +72,8 @@ class RewriteCommand final : public Command {
  private:
   [[nodiscard]] Destination destination() const {
     if (output_ && in_place_) fail_usage("-o and --in-place exclude each other");
-    if (!output_ && !in_place_ && !dry_run_) fail_usage("say where the results go: -o FILE_OR_DIR, --in-place or --dry-run");
+    if (!output_ && !in_place_ && !dry_run_)
+      fail_usage("say where the results go: -o FILE_OR_DIR, --in-place or --dry-run");
     Destination destination;
     if (!dry_run_) destination = output_.value_or(Destination::in_place());
     destination.weights = weights_named(weights_);

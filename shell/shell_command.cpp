@@ -119,7 +119,8 @@ class ShellCommand final : public Command {
     std::vector<std::string> names;
     for (const auto& command : all_commands()) names.push_back(command->help().name);
     if (const std::string nearest = suggest(common_.sources[0], names); !nearest.empty()) {
-      throw Error(Error::Stage::kUsage, concat(in_quotes(common_.sources[0]), " is neither a command nor a file"), {}, nearest);
+      throw Error(Error::Stage::kUsage, concat(in_quotes(common_.sources[0]), " is neither a command nor a file"), {},
+                  nearest);
     }
   }
 

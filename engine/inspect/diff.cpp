@@ -355,13 +355,13 @@ Value Diff::to_value() const {
 
 Diff diff(Database& before, std::size_t before_model, Database& after, std::size_t after_model,
           const DiffOptions& options) {
-  const HeldModel a(before, before_model);
-  const HeldModel b(after, after_model);
+  const OpenModel a(before, before_model);
+  const OpenModel b(after, after_model);
   return Comparison(*a, before_model, *b, after_model, options).run();
 }
 
 Diff diff_edits(Database& database, std::size_t number, const DiffOptions& options) {
-  const HeldModel model(database, number);
+  const OpenModel model(database, number);
   return Comparison(model->origin(), number, *model, number, options).run();
 }
 

@@ -187,7 +187,7 @@ void export_subgraph(Database& database, const Subgraph& subgraph, const std::st
       fail_usage(in_quotes(path), " is one of the open models: export under another name");
     }
   }
-  const HeldModel model(database, subgraph.model);
+  const OpenModel model(database, subgraph.model);
   const std::string skeleton = Exporter(*model, subgraph, observer, weights).skeleton();
   const Expansion whole(skeleton, model->stores());
   if (whole.size() > limits::kModelGraphBytes) fail_usage("the subgraph's weights pass 2 GB: export it without them");

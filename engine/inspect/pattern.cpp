@@ -193,7 +193,7 @@ class PatternWriter {
 }  // namespace
 
 std::string pattern_of(Database& database, const Subgraph& subgraph) {
-  return PatternWriter(*HeldModel(database, subgraph.model), subgraph).statement();
+  return PatternWriter(*OpenModel(database, subgraph.model), subgraph).statement();
 }
 
 }  // namespace onnxql

@@ -234,7 +234,7 @@ Picture picture_of(Database& database, const Subgraph& subgraph, const PictureOp
   for (const auto* tensors : {&subgraph.starts, &subgraph.ends}) {
     for (const std::uint32_t id : *tensors) row.push_back(tensor_value(subgraph.model, TensorId{id}));
   }
-  return picture_of(*HeldModel(database, subgraph.model), row, options);
+  return picture_of(*OpenModel(database, subgraph.model), row, options);
 }
 
 Picture picture_of(Database& database, std::span<const List> rows, const PictureOptions& options) {
@@ -248,7 +248,7 @@ Picture picture_of(Database& database, std::span<const List> rows, const Picture
   for (const auto& [number, own_rows] : by_model) {
     picture.cut |= picture.nodes.size() >= options.most_nodes;
     if (picture.cut) break;
-    const HeldModel model(database, number);
+    const OpenModel model(database, number);
     Painter painter(*model, options, picture);
     for (const List& row : own_rows) {
       if (!picture.cut) painter.add_row(row);

@@ -45,7 +45,7 @@ void add_whole_graph(const Model& model, const Graph& graph, std::vector<VertexI
 
 }  // namespace
 
-HeldModel::HeldModel(Database& database, std::size_t number) : scope_(database.state().watch(), watch::current()) {
+OpenModel::OpenModel(Database& database, std::size_t number) : scope_(database.state().watch(), watch::current()) {
   if (number >= database.size()) fail_usage("there is no model number ", number);
   try {
     model_ = database.state().sources.open(number, database.options().keep_models);

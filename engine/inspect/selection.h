@@ -13,10 +13,10 @@
 namespace onnxql {
 
 // One model of a Database, for the length of a public call.
-class HeldModel {
+class OpenModel {
  public:
   // Fails (kUsage) if there is no such model.
-  HeldModel(Database& database, std::size_t number);
+  OpenModel(Database& database, std::size_t number);
 
   const Model& operator*() const { return *model_; }
   const Model* operator->() const { return model_.get(); }

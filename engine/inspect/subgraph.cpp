@@ -99,11 +99,11 @@ std::vector<VertexId> upstream_of(const Model& model, std::vector<VertexId> foun
 }  // namespace
 
 std::vector<std::string> piece_names(Database& database, std::size_t model) {
-  return names_in(*HeldModel(database, model));
+  return names_in(*OpenModel(database, model));
 }
 
 Value piece_named(Database& database, std::size_t number, std::string_view name) {
-  const HeldModel model(database, number);
+  const OpenModel model(database, number);
   return description_of(*model, handle_named(*model, number, name));
 }
 
@@ -114,7 +114,7 @@ std::optional<std::size_t> model_of(std::span<const Value> row) {
 
 Subgraph subgraph_between(Database& database, std::size_t number, std::span<const std::string> start_names,
                           std::span<const std::string> end_names) {
-  const HeldModel model(database, number);
+  const OpenModel model(database, number);
   const Topology& topology = model->topology();
   std::vector<TensorId> ends;
   std::vector<VertexId> last;
@@ -156,7 +156,7 @@ Subgraph subgraph_of(Database& database, std::span<const Value> row) {
   if (handles.empty()) fail_usage("the row holds no operator or tensor");
   const std::uint32_t number = handles[0].model();
   std::erase_if(handles, [&](const Value& handle) { return handle.model() != number; });
-  const HeldModel model(database, number);
+  const OpenModel model(database, number);
   Selection selection = select(*model, handles);
   return make_subgraph(*model, number, std::move(selection.matched), selection.starts, selection.ends);
 }

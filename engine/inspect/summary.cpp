@@ -120,7 +120,7 @@ Table parts_of(const OpType& op, const OperatorSchema& schema, int opset) {
 }  // namespace
 
 ModelSummary summarize(Database& database, std::size_t number) {
-  const HeldModel model(database, number);
+  const OpenModel model(database, number);
   const Topology& topology = model->topology();
   const Header& header = model->header();
   ModelSummary summary{.producer = std::string(wire::find_bytes(header.record, fields::model::kProducerName)),
@@ -162,7 +162,7 @@ OperatorHelp operator_help(Database& database, std::optional<std::size_t> model,
     throw Error(Error::Stage::kUsage, concat("ONNX has no schema for ", in_quotes(name)), {},
                 suggest(name, known_operators()));
   }
-  int opset = model ? HeldModel(database, *model)->opset(GraphId::kMain, op_type(op).domain()) : 0;
+  int opset = model ? OpenModel(database, *model)->opset(GraphId::kMain, op_type(op).domain()) : 0;
   if (opset == 0) opset = versions.back().since_version;
   const OperatorSchema* schema = schema_at(op, opset);
   if (schema == nullptr) {
@@ -193,7 +193,7 @@ std::vector<std::string> attribute_names(Database& database, std::optional<std::
     for (const AttributeSchema& attribute : version.attributes) names.push_back(attribute.name);
   }
   if (number && names.empty()) {
-    const HeldModel model(database, *number);
+    const OpenModel model(database, *number);
     for (const VertexId v : model->topology().with_op(op)) {
       for_each_attribute(model->attribute_records(v), [&](const Attribute& one) { names.emplace_back(one.name); });
     }

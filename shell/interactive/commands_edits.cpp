@@ -40,9 +40,11 @@ void print_diff(Session& session, const Arguments& arguments) {
   if (const Reporter progress; words.size() == 2) {
     const std::size_t before = session.model_named(words[0].text);
     const std::size_t after = session.model_named(words[1].text);
-    add(concat(database.path(before), " -> ", database.path(after)), diff(database, before, database, after, {.weights = !no_weights}));
+    add(concat(database.path(before), " -> ", database.path(after)),
+        diff(database, before, database, after, {.weights = !no_weights}));
   } else {
-    for (const std::size_t model : words.empty() ? edited_in_use(session) : std::vector{session.model_named(words[0].text)}) {
+    for (const std::size_t model :
+         words.empty() ? edited_in_use(session) : std::vector{session.model_named(words[0].text)}) {
       add(database.path(model), diff_edits(database, model, {.weights = !no_weights}));
     }
   }
@@ -54,9 +56,11 @@ void undo_edit(Session& session, const Arguments& arguments) {
   constexpr std::size_t kShown = 70;
   std::ignore = arguments.take(0, 0);
   const std::optional<Script> script = session.undo();
-  if (!script) fail_usage(session.journal().has_edits() ? "what was saved in place cannot be undone" : "there is nothing to undo");
+  if (!script)
+    fail_usage(session.journal().has_edits() ? "what was saved in place cannot be undone" : "there is nothing to undo");
   std::vector<std::string> words;
-  for (const Word& word : words_of(script->text)) words.push_back(script->text.substr(word.begin, word.end - word.begin));
+  for (const Word& word : words_of(script->text))
+    words.push_back(script->text.substr(word.begin, word.end - word.begin));
   say(session, "Undid " + cut(printable(script->name.starts_with("std:") ? script->name : join(words, " ")), kShown));
 }
 
@@ -88,14 +92,17 @@ void save_models(Session& session, const Arguments& arguments) {
   session.note_failures(reporter.failures());
   std::erase_if(reports, [](const ModelReport& report) { return report.output.empty(); });
   if (reports.size() == 1) return say(session, concat("Wrote ", printable(reports[0].output), '.'));
-  if (reports.empty()) return say(session, reporter.failures() == 0 ? "There are no edits to save." : "Nothing was written.");
-  say(session, concat("Wrote ", counted(reports.size(), "model"), words.empty() ? " in place" : " to " + printable(destination.path), '.'));
+  if (reports.empty())
+    return say(session, reporter.failures() == 0 ? "There are no edits to save." : "Nothing was written.");
+  say(session, concat("Wrote ", counted(reports.size(), "model"),
+                      words.empty() ? " in place" : " to " + printable(destination.path), '.'));
 }
 
 void save_script(Session& session, const Arguments& arguments) {
   const std::vector<Word> words = arguments.take(0, 1);
   const std::string path = words.empty() ? "" : expanded_path(words[0].text);
-  const std::string script = session.journal().script((std::filesystem::current_path() / path).remove_filename().string());
+  const std::string script =
+      session.journal().script((std::filesystem::current_path() / path).remove_filename().string());
   if (script.empty()) fail_usage("there are no edits or definitions to make a script of");
   if (path.empty()) return session.screen.output().write(script);
   session.check_text_target(path);

@@ -73,7 +73,8 @@ void show_picture(Session& session, const Arguments& arguments) {
   check_picture(picture);
   if (path.empty()) return session.screen.page(picture_lines(picture, session.screen.output()));
   save_picture(picture, path);
-  session.screen.report_output().write(concat("Drew ", counted(picture.nodes.size(), "node"), " in ", printable(path), ".\n"));
+  session.screen.report_output().write(
+      concat("Drew ", counted(picture.nodes.size(), "node"), " in ", printable(path), ".\n"));
 }
 
 void print_pattern(Session& session, const Arguments& arguments) {
@@ -95,8 +96,9 @@ void export_model(Session& session, const Arguments& arguments) {
   const Subgraph subgraph = subgraph_named(session, words);
   Reporter reporter;
   export_subgraph(session.database(), subgraph, path, reporter, !no_weights);
-  session.screen.report_output().write(concat("Wrote ", counted(subgraph.operators.size(), "operator"), " to ", printable(path), " (",
-                                              size_text(std::filesystem::file_size(path)), ").\n"));
+  session.screen.report_output().write(concat("Wrote ", counted(subgraph.operators.size(), "operator"), " to ",
+                                              printable(path), " (", size_text(std::filesystem::file_size(path)),
+                                              ").\n"));
 }
 
 }  // namespace onnxql::shell

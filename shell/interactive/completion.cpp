@@ -25,7 +25,8 @@ class Offers {
 
   void add(std::span<const std::string> names, std::string_view suffix = "") {
     for (const std::string& name : names) {
-      if (equal_ignoring_case(std::string_view(name).substr(0, typed_.size()), typed_) && printable(name) == name && seen_.insert(name).second) {
+      if (equal_ignoring_case(std::string_view(name).substr(0, typed_.size()), typed_) && printable(name) == name &&
+          seen_.insert(name).second) {
         choices_.push_back({name, name.ends_with('/') ? "" : std::string(suffix)});
       }
     }
@@ -39,7 +40,8 @@ class Offers {
     const auto differs = [&](const Completions::Choice& choice) { return !choice.text.starts_with(typed_); };
     if (!std::ranges::all_of(choices_, differs)) std::erase_if(choices_, differs);
     for (auto& [text, suffix] : choices_) {
-      for (std::size_t at = 0; (at = text.find_first_of(escaped, at)) != std::string::npos; at += 2) text.insert(at, "\\");
+      for (std::size_t at = 0; (at = text.find_first_of(escaped, at)) != std::string::npos; at += 2)
+        text.insert(at, "\\");
     }
     return {begin_, std::move(choices_)};
   }
@@ -57,7 +59,8 @@ Names paths_like(const std::string& typed) {
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : expanded_path(folder), ignored)) {
     const std::string name = entry.path().filename().string();
-    if (!name.starts_with('.') || typed.size() > folder.size()) paths.push_back(folder + name + (entry.is_directory(ignored) ? "/" : ""));
+    if (!name.starts_with('.') || typed.size() > folder.size())
+      paths.push_back(folder + name + (entry.is_directory(ignored) ? "/" : ""));
   }
   std::ranges::sort(paths);
   return paths;
@@ -71,7 +74,9 @@ class Words {
   [[nodiscard]] std::size_t size() const { return lexemes_.size(); }
   [[nodiscard]] const Lexeme& at(std::size_t i) const { return lexemes_[i]; }
   [[nodiscard]] bool is_name(std::size_t i) const { return i < size() && at(i).kind == Kind::kName; }
-  std::string_view operator[](std::size_t i) const { return i < size() ? text_.substr(at(i).begin, at(i).end - at(i).begin) : ""; }
+  std::string_view operator[](std::size_t i) const {
+    return i < size() ? text_.substr(at(i).begin, at(i).end - at(i).begin) : "";
+  }
 
   // The first word of the dotted name that ends with word `last`.
   [[nodiscard]] std::size_t name_start(std::size_t last) const {
@@ -134,8 +139,10 @@ class SessionCompleter {
     if (takes == kFormat) offers.add(row_formats(), suffix);
     if (takes == kScript) offers.add(shipped_scripts(), suffix);
     if (takes == kOperator) add_op_types(offers, suffix);
-    if (takes == kPiece && session_.sole_model()) offers.add(piece_names(session_.database(), session_.model()), suffix);
-    if (takes == kPath || takes == kScript || (takes == kPiece && offers.empty())) offers.add(paths_like(offers.typed()), suffix);
+    if (takes == kPiece && session_.sole_model())
+      offers.add(piece_names(session_.database(), session_.model()), suffix);
+    if (takes == kPath || takes == kScript || (takes == kPiece && offers.empty()))
+      offers.add(paths_like(offers.typed()), suffix);
     for (std::size_t model = 0; takes == kModel && model < session_.database().size(); ++model) {
       offers.add(Names{session_.name_of(model)}, suffix);
     }
@@ -180,7 +187,8 @@ class SessionCompleter {
     const std::string owner = words.owner_of_map(words.opener(here));
     if (words[here - 1] == ".") {
       const std::size_t first = words.name_start(here);
-      Offers qualified(words.at(std::min(first, here - 1)).begin, text.substr(0, cursor).substr(words.at(std::min(first, here - 1)).begin));
+      Offers qualified(words.at(std::min(first, here - 1)).begin,
+                       text.substr(0, cursor).substr(words.at(std::min(first, here - 1)).begin));
       if (words[first - 1] == ":" || words[first] == "com" || words[first] == "ai") add_op_types(qualified, "");
       if (!qualified.empty()) return qualified.finish();
       add_members(offers, words, here - 2);
@@ -218,12 +226,16 @@ class SessionCompleter {
     const auto is_upper = [](char c) { return c >= 'A' && c <= 'Z'; };
     for (std::size_t i = 0; i < words.size(); ++i) {
       const bool is_member = words[i - 1] == "." || (words[i + 1] == ":" && words[words.opener(i)] == "{");
-      if (i != own && words.is_name(i) && !is_member && words[i + 1] != "(" && !is_upper(words[i][0])) offers.add(Names{std::string(words[i])});
+      if (i != own && words.is_name(i) && !is_member && words[i + 1] != "(" && !is_upper(words[i][0]))
+        offers.add(Names{std::string(words[i])});
     }
     const bool begins_statement = words.size() == 0 || own == 0 || words[own - 1] == ";";
     Names keywords = vocabulary().keywords;
-    if (begins_statement) keywords = {"CREATE", "DEFAULT", "DEFINE", "EXPLAIN", "INCLUDE", "MATCH", "OPTIONAL", "PROFILE", "REPEAT", "RETURN", "RULE", "UNWIND", "WHY", "WITH"};
-    if (!offers.typed().empty() && std::ranges::none_of(offers.typed(), is_upper)) std::ranges::transform(keywords, keywords.begin(), ascii_lower);
+    if (begins_statement)
+      keywords = {"CREATE",  "DEFAULT", "DEFINE", "EXPLAIN", "INCLUDE", "MATCH", "OPTIONAL",
+                  "PROFILE", "REPEAT",  "RETURN", "RULE",    "UNWIND",  "WHY",   "WITH"};
+    if (!offers.typed().empty() && std::ranges::none_of(offers.typed(), is_upper))
+      std::ranges::transform(keywords, keywords.begin(), ascii_lower);
     if (!begins_statement) {
       offers.add(defined_names(), "(");
       offers.add(vocabulary().functions, "(");

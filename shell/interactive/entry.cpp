@@ -38,7 +38,8 @@ std::vector<Entry> EntrySplitter::finish() {
 std::vector<Entry> entries_of(std::string_view text) {
   EntrySplitter splitter;
   std::vector<Entry> entries;
-  for (const auto line : std::views::split(text, '\n')) entries.append_range(splitter.add(std::string_view(line), false));
+  for (const auto line : std::views::split(text, '\n'))
+    entries.append_range(splitter.add(std::string_view(line), false));
   entries.append_range(splitter.finish());
   return entries;
 }

@@ -65,6 +65,8 @@ bool PlainTypist::confirm(const std::string& question) {
   return answer ? says_yes(*answer) : !interrupted();
 }
 
-bool says_yes(std::string_view answer) { return equal_ignoring_case(answer, "y") || equal_ignoring_case(answer, "yes"); }
+bool says_yes(std::string_view answer) {
+  return equal_ignoring_case(answer, "y") || equal_ignoring_case(answer, "yes");
+}
 
 }  // namespace onnxql::shell

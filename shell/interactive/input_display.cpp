@@ -14,15 +14,22 @@ namespace {
 Style style_of(Lexeme::Kind kind, char first) {
   using enum Lexeme::Kind;
   switch (kind) {
-    case kKeyword: return Style::kGreen;
-    case kName: return std::isupper(static_cast<unsigned char>(first)) != 0 ? Style::kCyan : Style::kPlain;
+    case kKeyword:
+      return Style::kGreen;
+    case kName:
+      return std::isupper(static_cast<unsigned char>(first)) != 0 ? Style::kCyan : Style::kPlain;
     case kNumber:
-    case kString: return Style::kYellow;
-    case kParameter: return Style::kMagenta;
-    case kComment: return Style::kDim;
+    case kString:
+      return Style::kYellow;
+    case kParameter:
+      return Style::kMagenta;
+    case kComment:
+      return Style::kDim;
     // A string or comment is not wrong merely for being unfinished.
-    case kInvalid: return first == '\'' || first == '"' ? Style::kYellow : first == '/' ? Style::kDim : Style::kRed;
-    default: return Style::kPlain;
+    case kInvalid:
+      return first == '\'' || first == '"' ? Style::kYellow : first == '/' ? Style::kDim : Style::kRed;
+    default:
+      return Style::kPlain;
   }
 }
 

@@ -62,7 +62,8 @@ std::string substituted(std::string text, const std::string& name, const std::st
 }  // namespace
 
 void Journal::add(const Script& script, bool edited, const Map& parameters, const std::string& only_in) {
-  const Item edit{.step = edited ? ++steps_ : 0, .parameters = edited ? parameters : Map(), .only_in = edited ? only_in : ""};
+  const Item edit{
+      .step = edited ? ++steps_ : 0, .parameters = edited ? parameters : Map(), .only_in = edited ? only_in : ""};
   const auto include = [&](const std::string& name) {
     items_.push_back(edit);
     items_.back().included = is_shipped(name) ? name : fs::absolute(name).lexically_normal().string();
@@ -74,7 +75,8 @@ void Journal::add(const Script& script, bool edited, const Map& parameters, cons
       include(is_shipped(name) ? name : (fs::path(script.name).parent_path() / name).string());
     } else if (first_word == "define") {
       items_.push_back({.text = text});
-    } else if (edited && (first_word == "default" || changes_models(text)) && first_word != "explain" && first_word != "profile" && first_word != "why") {
+    } else if (edited && (first_word == "default" || changes_models(text)) && first_word != "explain" &&
+               first_word != "profile" && first_word != "why") {
       items_.push_back(edit);
       items_.back().text = text;
     }
@@ -96,7 +98,9 @@ std::string Journal::script(const std::string& folder) const {
   std::string body;
   for (const Item& item : items_) {
     std::string text = item.text;
-    if (text.empty()) text = include_statement(is_shipped(item.included) ? item.included : fs::proximate(item.included, fs::absolute(folder)).string());
+    if (text.empty())
+      text = include_statement(is_shipped(item.included) ? item.included
+                                                         : fs::proximate(item.included, fs::absolute(folder)).string());
     for (const auto& [name, value] : item.parameters.entries) {
       const Value* first = defaults.find(name);
       if (first == nullptr) {
@@ -105,7 +109,8 @@ std::string Journal::script(const std::string& folder) const {
       } else if (to_text(*first) != to_text(value)) {
         text = substituted(text, name, to_text(value));
         if (item.text.empty()) {
-          print_warning(Error(Error::Stage::kUsage, concat(text, " ran with $", name, " = ", to_text(value), ", but the script has ", to_text(*first))));
+          print_warning(Error(Error::Stage::kUsage, concat(text, " ran with $", name, " = ", to_text(value),
+                                                           ", but the script has ", to_text(*first))));
         }
       }
     }
@@ -119,7 +124,8 @@ std::vector<Script> Journal::definitions() const {
   std::vector<Script> scripts;
   scripts.reserve(items_.size());
   for (const Item& item : items_) {
-    if (item.step == 0 || item.text.empty()) scripts.push_back({item.text.empty() ? include_statement(item.included) : item.text});
+    if (item.step == 0 || item.text.empty())
+      scripts.push_back({item.text.empty() ? include_statement(item.included) : item.text});
   }
   return scripts;
 }

@@ -5,7 +5,6 @@
 
 #include "onnxql/onnxql.h"
 
-namespace onnxql { bool changes_models(std::string_view text); }  // TEMP
 namespace onnxql::shell {
 
 // The definitions and edits of a shell, kept so that they can be saved as a script.

@@ -44,14 +44,18 @@ std::optional<wchar_t> read_character() {
   const auto first = read_byte();
   if (!first) return std::nullopt;
   std::string bytes(1, *first);
-  for (int left = std::countl_one(static_cast<unsigned char>(*first)); left > 1; --left) bytes += read_byte().value_or(0);
+  for (int left = std::countl_one(static_cast<unsigned char>(*first)); left > 1; --left)
+    bytes += read_byte().value_or(0);
   return wide(bytes).front();
 }
 
 // The page of choices that holds the chosen one, in columns.
-std::vector<std::string> menu_lines(std::span<const Completions::Choice> choices, std::size_t chosen, const Output& output) {
+std::vector<std::string> menu_lines(std::span<const Completions::Choice> choices, std::size_t chosen,
+                                    const Output& output) {
   constexpr std::size_t kMostLines = 8;
-  const auto label = [&](std::size_t i) { return cut(printable(choices[i].text), std::max<std::size_t>(output.width(), 4) - 3); };
+  const auto label = [&](std::size_t i) {
+    return cut(printable(choices[i].text), std::max<std::size_t>(output.width(), 4) - 3);
+  };
   std::size_t width = 0;
   for (std::size_t i = 0; i < choices.size(); ++i) width = std::max(width, display_width(label(i)) + 2);
   const std::size_t columns = std::max<std::size_t>(1, (output.width() - 1) / width);
@@ -132,13 +136,14 @@ class LineEditor final : public Typist {
 
   template <Outcome (LineEditor::*kAction)()>
   void add(const wchar_t* name, std::initializer_list<const wchar_t*> keys) {
-    el_wset(editor(), EL_ADDFN, name, name, +[](EditLine* editor, wint_t) -> Outcome {
-      try {
-        return (of(editor).*kAction)();
-      } catch (const std::exception&) {  // It cannot pass through libedit.
-        return CC_ERROR;
-      }
-    });
+    el_wset(
+        editor(), EL_ADDFN, name, name, +[](EditLine* editor, wint_t) -> Outcome {
+          try {
+            return (of(editor).*kAction)();
+          } catch (const std::exception&) {  // It cannot pass through libedit.
+            return CC_ERROR;
+          }
+        });
     bind(name, keys);
   }
 
@@ -180,7 +185,9 @@ class LineEditor final : public Typist {
 
   [[nodiscard]] InputDisplay::View view() const {
     InputDisplay::View view{prompt_, narrow(text()), cursor_byte()};
-    const auto hint = [&](const std::string& line) { view.footer = {output_.styled(Style::kDim, cut(printable(line), output_.width() - 1))}; };
+    const auto hint = [&](const std::string& line) {
+      view.footer = {output_.styled(Style::kDim, cut(printable(line), output_.width() - 1))};
+    };
     if (!search_line_.empty()) {
       hint(search_line_);
     } else if (menu_is_open()) {
@@ -236,7 +243,9 @@ class LineEditor final : public Typist {
     return CC_REFRESH;
   }
 
-  Outcome move_to_line(std::size_t start) { return move_to(std::min(start + cursor() - line_start(cursor()), line_end(start))); }
+  Outcome move_to_line(std::size_t start) {
+    return move_to(std::min(start + cursor() - line_start(cursor()), line_end(start)));
+  }
 
   Outcome up() {
     const std::size_t start = line_start(cursor());
@@ -283,7 +292,8 @@ class LineEditor final : public Typist {
       choices.clear();
     } else {
       std::wstring shared = wide(chosen);
-      for (const auto& choice : choices) shared.erase(std::ranges::mismatch(shared, wide(choice.text)).in1, shared.end());
+      for (const auto& choice : choices)
+        shared.erase(std::ranges::mismatch(shared, wide(choice.text)).in1, shared.end());
       chosen = narrow(shared);
       if (chosen.size() <= cursor_byte() - begin) chosen = typed.substr(begin, cursor_byte() - begin);
     }
@@ -321,9 +331,9 @@ class LineEditor final : public Typist {
       }
       const std::string needle = ascii_lower(narrow(wanted));
       const std::string passed = key == control('R') ? narrow(text()) : "";
-      const auto match = std::find_if(entries.begin() + static_cast<std::ptrdiff_t>(at), entries.end(), [&](const std::string& entry) {
-        return entry != passed && ascii_lower(entry).contains(needle);
-      });
+      const auto match = std::find_if(
+          entries.begin() + static_cast<std::ptrdiff_t>(at), entries.end(),
+          [&](const std::string& entry) { return entry != passed && ascii_lower(entry).contains(needle); });
       found = match != entries.end();
       if (!found) continue;
       at = match - entries.begin();
@@ -337,7 +347,8 @@ class LineEditor final : public Typist {
   InputHistory history_;
   std::unique_ptr<FILE, int (*)(FILE*)> discarded_{fopencookie(nullptr, "w", {}), std::fclose};
   std::unique_ptr<EditLine, void (*)(EditLine*)> editor_{
-      el_init_fd("onnxql", stdin, discarded_.get(), discarded_.get(), STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO), el_end};
+      el_init_fd("onnxql", stdin, discarded_.get(), discarded_.get(), STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO),
+      el_end};
   std::string prompt_;
   bool is_question_ = false;
   Ending ending_ = Ending::kNone;

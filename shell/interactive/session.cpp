@@ -22,7 +22,9 @@ class Stopwatch {
   std::string lap() {
     const auto start = std::exchange(start_, std::chrono::steady_clock::now());
     const double ms = std::chrono::duration<double, std::milli>(start_ - start).count();
-    return ms < 10 ? std::format("{:.1f} ms", ms) : ms < 1000 ? std::format("{:.0f} ms", ms) : std::format("{:.1f} s", ms / 1000);
+    return ms < 10     ? std::format("{:.1f} ms", ms)
+           : ms < 1000 ? std::format("{:.0f} ms", ms)
+                       : std::format("{:.1f} s", ms / 1000);
   }
 
  private:
@@ -111,7 +113,7 @@ void Session::close() {
 
 void Session::use(std::optional<std::size_t> model) {
   in_use_ = model;
-  // FOCUS
+  database_->focus(model);
   ++revision_;
 }
 
@@ -121,7 +123,8 @@ void Session::set_parameter(const std::string& name, const Value& value) {
 }
 
 void Session::run(const Script& script) {
-  const auto stream = screen.is_paging() && screen.mode == "table" ? nullptr : make_row_writer(screen.mode, screen.output());
+  const auto stream =
+      screen.is_paging() && screen.mode == "table" ? nullptr : make_row_writer(screen.mode, screen.output());
   const std::size_t steps = workspace_->history().size();
   std::vector<ModelReport> reports;
   std::string time;
@@ -138,7 +141,8 @@ void Session::run(const Script& script) {
     try {
       reports = workspace_->run(script, printer, in_use_);
     } catch (const Error&) {
-      if (printer.is_open && printer.row_count > 0) printer.show(concat(with_commas(printer.row_count), " rows so far"));
+      if (printer.is_open && printer.row_count > 0)
+        printer.show(concat(with_commas(printer.row_count), " rows so far"));
       keep();
       throw;
     }
@@ -149,16 +153,20 @@ void Session::run(const Script& script) {
   journal_.add(script, edited, parameters_, in_use_ && database_->size() > 1 ? database_->path(*in_use_) : "");
   if (edited) outdate_result();
   if (!reports.empty() || (!has_result && changes_models(script.text))) report_edits(std::move(reports), time);
-  if (database_->size() == 0 && has_result && result_->rows.empty()) screen.remark("No model is open: .open takes a file, a folder or a catalog.");
+  if (database_->size() == 0 && has_result && result_->rows.empty())
+    screen.remark("No model is open: .open takes a file, a folder or a catalog.");
 }
 
 void Session::report_edits(std::vector<ModelReport> reports, std::string_view time) {
   const std::string totals = totals_text(reports, in_use_ ? 1 : database_->size());
   const std::size_t count = reports.size();
   const std::size_t lines = count == 0 ? 1 : 1 + reports[0].rules.size();
-  screen.page(count, "model", [this, reports = std::move(reports)](std::size_t begin, std::size_t end) {
-    for (std::size_t i = begin; i < end; ++i) write_report(reports[i], screen.report_output());
-  }, lines);
+  screen.page(
+      count, "model",
+      [this, reports = std::move(reports)](std::size_t begin, std::size_t end) {
+        for (std::size_t i = begin; i < end; ++i) write_report(reports[i], screen.report_output());
+      },
+      lines);
   screen.report_output().write(concat(totals, screen.interactive ? concat(", ", time) : "", '\n'));
 }
 
@@ -175,8 +183,10 @@ std::optional<std::size_t> Session::sole_model() const { return database_->size(
 
 std::size_t Session::model() const {
   if (const auto sole = sole_model()) return *sole;
-  if (database_->size() == 0) throw Error(Error::Stage::kUsage, "no model is open", {}, ".open takes a file, a folder or a catalog");
-  throw Error(Error::Stage::kUsage, concat(with_commas(database_->size()), " models are open"), {}, "choose one with .use; .models lists them");
+  if (database_->size() == 0)
+    throw Error(Error::Stage::kUsage, "no model is open", {}, ".open takes a file, a folder or a catalog");
+  throw Error(Error::Stage::kUsage, concat(with_commas(database_->size()), " models are open"), {},
+              "choose one with .use; .models lists them");
 }
 
 std::size_t Session::model_named(std::string_view name) const {
@@ -192,14 +202,16 @@ std::size_t Session::model_named(std::string_view name) const {
   }
   const std::vector<std::size_t>& found = exact.empty() ? partial : exact;
   if (found.size() == 1) return found[0];
-  if (found.empty()) throw Error(Error::Stage::kUsage, concat("no open model is named ", in_quotes(name)), {}, suggest(name, names));
+  if (found.empty())
+    throw Error(Error::Stage::kUsage, concat("no open model is named ", in_quotes(name)), {}, suggest(name, names));
   throw Error(Error::Stage::kUsage, concat(in_quotes(name), " fits ", found.size(), " models"), {},
               concat(".models ", name, " lists them, with their numbers"));
 }
 
 std::string Session::name_of(std::size_t model) const { return fs::path(database_->path(model)).stem().string(); }
 
-std::vector<std::pair<std::string, std::uint64_t>> Session::op_types(Observer& observer, std::chrono::milliseconds limit) {
+std::vector<std::pair<std::string, std::uint64_t>> Session::op_types(Observer& observer,
+                                                                     std::chrono::milliseconds limit) {
   OpTypeCounter counter(observer);
   const bool is_limited = limit.count() > 0;
   if (is_limited) database_->options().timeout = limit;
@@ -213,7 +225,8 @@ std::vector<std::pair<std::string, std::uint64_t>> Session::op_types(Observer& o
 }
 
 const Table& Session::result() const {
-  if (result_is_outdated_) throw Error(Error::Stage::kUsage, "the models have changed since the last result", {}, "run its statement again");
+  if (result_is_outdated_)
+    throw Error(Error::Stage::kUsage, "the models have changed since the last result", {}, "run its statement again");
   if (!result_) throw Error(Error::Stage::kUsage, "there is no result yet", {}, "run a MATCH first, or name tensors");
   if (result_->rows.empty()) fail_usage("the last result has no rows");
   return *result_;
@@ -228,7 +241,8 @@ bool Session::may_drop_edits(std::string_view verb) {
   const std::vector<std::size_t> unsaved = workspace_->unsaved();
   if (unsaved.empty()) return true;
   const std::string what = unsaved.size() == 1 ? name_of(unsaved[0]) : counted(unsaved.size(), "model");
-  if (typist != nullptr && !told_to_end()) return typist->confirm(concat("The edits to ", printable(what), " are not saved. ", verb, " anyway?"));
+  if (typist != nullptr && !told_to_end())
+    return typist->confirm(concat("The edits to ", printable(what), " are not saved. ", verb, " anyway?"));
   print_warning(Error(Error::Stage::kUsage, concat("the edits to ", what, " were not saved")));
   return true;
 }
@@ -236,7 +250,8 @@ bool Session::may_drop_edits(std::string_view verb) {
 void Session::check_text_target(const std::string& path) const {
   std::error_code ignored;
   const auto is_path = [&](const std::string& other) { return fs::equivalent(path, other, ignored); };
-  if (ascii_lower(fs::path(path).extension().string()).starts_with(".onnx") || std::ranges::any_of(options_.sources, is_path)) {
+  if (ascii_lower(fs::path(path).extension().string()).starts_with(".onnx") ||
+      std::ranges::any_of(options_.sources, is_path)) {
     fail_usage(in_quotes(path), " is the name of a model or catalog: choose another");
   }
 }

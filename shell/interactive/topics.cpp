@@ -22,7 +22,8 @@ struct Topic {
 };
 
 constexpr auto kTopics = std::to_array<Topic>({
-    {"MATCH", "Finds subgraphs. A vertex is (name:Label {attribute: value}); an arrow runs from a producer to a reader.",
+    {"MATCH",
+     "Finds subgraphs. A vertex is (name:Label {attribute: value}); an arrow runs from a producer to a reader.",
      "MATCH (c:Conv {group: 1})-->(a:Relu|Clip) RETURN c, a;\n"
      "MATCH (w:Const)-[:W]->(c:Conv) RETURN c.name, w.shape;\n"
      "MATCH (n:Op)-[t {rank: 4}]->(:Add) RETURN n, t.shape;"},
@@ -65,7 +66,9 @@ constexpr auto kTopics = std::to_array<Topic>({
     {"EXPLAIN PROFILE", "EXPLAIN prints a statement's plan. PROFILE runs it, and adds rows and time for each step.",
      "EXPLAIN MATCH Mul(x, Sigmoid(x)) RETURN x;\n"
      "PROFILE MATCH Mul(x, Sigmoid(x)) RETURN x;"},
-    {"REPLACE fold", "Every reader of a tensor reads a term instead. What is left unread goes. fold() computes a term of constants now.",
+    {"REPLACE fold",
+     "Every reader of a tensor reads a term instead. What is left unread goes. fold() computes a term of constants "
+     "now.",
      "MATCH y = Identity(x) REPLACE y WITH x;\n"
      "MATCH y = Pow(x, 2) REPLACE y WITH Mul(x, x);\n"
      "MATCH y = Div(x, c:Const) WHERE c.dtype = 'float'\n"
@@ -83,12 +86,14 @@ constexpr auto kTopics = std::to_array<Topic>({
     {"REMOVE", "Drops an attribute, or freezes an initializer that callers could override.",
      "MATCH (n:LeakyRelu) REMOVE n.alpha;\n"
      "MATCH (w:Input:Initializer) REMOVE w:Input;"},
-    {"DELETE", "Removes an output, or an operator or input that nothing reads.", "MATCH (o:Output {name: 'debug'}) DELETE o;"},
+    {"DELETE", "Removes an output, or an operator or input that nothing reads.",
+     "MATCH (o:Output {name: 'debug'}) DELETE o;"},
     {"WRAP", "Moves operators into a function of the model, and calls it.",
      "MATCH m:Mul(x, s:Sigmoid(x)) WRAP [s, m] AS local.Silu;"},
     {"REPEAT", "Runs statements until nothing changes.", "REPEAT { MATCH y = Relu(r = Relu(_)) REPLACE y WITH r; }"},
     {"RULE", "Names a statement in reports.", "RULE drop_identity AS MATCH y = Identity(x) REPLACE y WITH x;"},
-    {"INCLUDE DEFAULT", "Runs a file, or a script that ships with onnxql. DEFAULT gives a parameter a value unless it has one.",
+    {"INCLUDE DEFAULT",
+     "Runs a file, or a script that ships with onnxql. DEFAULT gives a parameter a value unless it has one.",
      "INCLUDE 'std:patterns';\n"
      "DEFAULT $least = 2; MATCH (c:Conv) WHERE c.group >= $least RETURN c;"},
     {"CHECK", "Each row is a finding. Put checks in a file, and run 'onnxql audit SOURCE -f FILE'.",
@@ -117,10 +122,12 @@ std::string paragraph(std::string_view text, const Output& output) {
 
 std::string overview(const Output& output) {
   std::vector<std::pair<std::string, std::string>> entries;
-  for (const DotCommand& command : dot_commands()) entries.emplace_back(concat(command.name, ' ', command.arguments), command.summary);
+  for (const DotCommand& command : dot_commands())
+    entries.emplace_back(concat(command.name, ' ', command.arguments), command.summary);
   std::vector<std::string> topics;
   for (const Topic& topic : kTopics) topics.push_back(ascii_lower(names_of(topic)[0]));
-  return concat("Type a statement and end it with ;\n", indented(highlighted("MATCH (n:Op) RETURN n.op, count(*) AS uses ORDER BY uses DESC;", output)),
+  return concat("Type a statement and end it with ;\n",
+                indented(highlighted("MATCH (n:Op) RETURN n.op, count(*) AS uses ORDER BY uses DESC;", output)),
                 "\nCommands:\n", two_columns(entries), '\n',
                 paragraph("A PART is a row's number, or the tensors where a subgraph starts and ends.", output),
                 paragraph(concat("Topics: ", join(topics, ", "), ", labels, properties, functions, keys"), output));
@@ -141,8 +148,11 @@ std::string topic_text(const std::string& name, const Output& output) {
     return paragraph(join(words, ", "), output);
   };
   if (name == "keys") return std::string(kKeys);
-  if (name == "labels") return paragraph("Besides each op type, such as Conv or com.microsoft.Gelu:", output) + listed(vocabulary().labels);
-  if (name == "properties") return paragraph("Besides an operator's attributes, which .schema lists:", output) + listed(vocabulary().properties);
+  if (name == "labels")
+    return paragraph("Besides each op type, such as Conv or com.microsoft.Gelu:", output) + listed(vocabulary().labels);
+  if (name == "properties")
+    return paragraph("Besides an operator's attributes, which .schema lists:", output) +
+           listed(vocabulary().properties);
   if (name == "functions") return listed(vocabulary().functions);
   for (const Topic& topic : kTopics) {
     if (std::ranges::contains(names_of(topic), name, ascii_lower)) {
@@ -151,7 +161,8 @@ std::string topic_text(const std::string& name, const Output& output) {
   }
   if (const DotCommand* command = find_dot_command(name)) return command_text(*command);
   const std::string nearest = suggest(name, help_topics());
-  throw Error(Error::Stage::kUsage, concat("there is no help on ", in_quotes(name)), {}, nearest.empty() ? ".help lists the topics" : nearest);
+  throw Error(Error::Stage::kUsage, concat("there is no help on ", in_quotes(name)), {},
+              nearest.empty() ? ".help lists the topics" : nearest);
 }
 
 }  // namespace
