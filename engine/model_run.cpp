@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "engine/run/pipeline.h"
+#include "query/shipped.h"
 #include "storage/schemas.h"
 
 namespace onnxql {
@@ -38,6 +39,8 @@ std::vector<Error> unknown_labels(const Statement& statement, std::span<const Op
   if (!statement.plan) return warnings;
   std::vector<OpId> told;
   for (const auto& [op, span] : statement.plan->labels) {
+    // Shipped scripts name operators of many runtimes, and no zoo has them all.
+    if (span.script && span.script->name.starts_with(kShippedPrefix)) continue;
     if (std::ranges::contains(known, op) || std::ranges::contains(told, op) || !onnx_schemas().versions(op).empty())
       continue;
     told.push_back(op);

@@ -9,7 +9,6 @@
 #include "engine/audit/finding.h"
 #include "engine/inspect/picture_of.h"
 #include "engine/model_run.h"
-#include "query/shipped.h"
 
 namespace onnxql {
 namespace {
@@ -73,7 +72,8 @@ void Auditor::examine(const Model& model, std::uint32_t number, ModelAudit& audi
     if (!may_match(check.needs, model)) continue;
     const auto failure = failure_of([&] { run_check(check, model, number, audit); });
     if (!failure) continue;
-    const auto same = std::ranges::find(stopped, failure->message, [](const auto& entry) { return entry.first.message; });
+    const auto same =
+        std::ranges::find(stopped, failure->message, [](const auto& entry) { return entry.first.message; });
     (same != stopped.end() ? *same : stopped.emplace_back(*failure, 0)).second.push_back(check.name);
   }
   for (auto& [error, names] : stopped) {
@@ -96,8 +96,6 @@ void Auditor::warn_of_unknown_labels(Observer& observer) const {
   std::vector<OpId> known = database_.sources.known_operators();
   known.append_range(op_types_);
   for (const Statement& check : checks_) {
-    // Shipped checks name operators of many runtimes, and no zoo has them all.
-    if (check.span.script->name.starts_with(kShippedPrefix)) continue;
     for (const Error& warning : unknown_labels(check, known)) observer.warning(warning);
   }
 }

@@ -35,6 +35,13 @@ std::int64_t generation_of(sql::Connection& connection) {
   return connection.run("SELECT generation FROM state").value_or(0);
 }
 
+bool holds_any_model(sql::Connection& connection, std::int64_t source, const fs::path& folder) {
+  for (auto rows = connection.rows("SELECT path FROM model WHERE source = ?", source); rows.next();) {
+    if (stamp_of(folder / rows.bytes(0))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 CatalogSource CatalogSource::of_folder(const std::string& folder, const std::string& catalog_path) {
@@ -160,7 +167,9 @@ void Catalog::read_sources(sql::Connection& connection) {
     const fs::path beside = real(home / rows.bytes(1));
     const fs::path before = rows.bytes(2);
     std::error_code error;
-    const fs::path place = rows.bytes(1).starts_with("../") && !fs::is_directory(beside, error) ? before : beside;
+    const bool stayed = as_folder(beside) != rows.bytes(2) && !holds_any_model(connection, rows.integer(0), beside) &&
+                        (rows.bytes(1).starts_with("../") || holds_any_model(connection, rows.integer(0), before));
+    const fs::path place = stayed ? before : beside;
     CatalogSource source = CatalogSource::of_folder(place, path_);
     source.id = rows.integer(0);
     source.searched = rows.integer(4) != 0;
