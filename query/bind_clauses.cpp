@@ -138,8 +138,10 @@ void Binder::edit(const Clause& clause, Branch& branch) {
   if (branch.steps.empty() || branch.steps.back().kind != Step::Kind::kEdit) {
     Step& step =
         branch.steps.emplace_back(Step{.kind = Step::Kind::kEdit, .span = clause.span, .slots = {branch.vertices}});
+    // The rows that UNWIND makes of a collected list all hold that list, but are about one item each.
+    const bool unwound = std::ranges::contains(branch.steps, Step::Kind::kUnwind, &Step::kind);
     for (const Variable& variable : scope_) {
-      if (branch.regrouped) step.slots.push_back(variable.slot);
+      if (branch.regrouped && !(unwound && variable.type.type == ValueType::kList)) step.slots.push_back(variable.slot);
     }
     std::erase(step.slots, kNoSlot);
   }

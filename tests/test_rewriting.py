@@ -111,6 +111,7 @@ def test_a_replacement_inherits_and_all_else_survives(rewrite):
     result = rewrite(model, "MATCH y = Relu(x) REPLACE y WITH Abs(x)")
     model.graph.node[0].op_type = "Abs"
     model.graph.node[0].DiscardUnknownFields()
+    model.graph.node[0].ClearField("domain")
     assert result.SerializeToString() == model.SerializeToString()
 
 

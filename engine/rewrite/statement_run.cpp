@@ -48,6 +48,11 @@ std::vector<std::size_t> order_of(std::span<const RowEdits> rows, Editor& editor
     for (const VertexId v : row.vertices) {
       if (editor.model().topology()[v].is(role::kOp)) last = std::max(last, {editor.rank(v), v});
     }
+    for (const Edit& edit : last.second == VertexId::kModel ? row.edits : std::span<const Edit>()) {
+      if (!edit.target.is(Value::Kind::kTensor)) continue;
+      const VertexId v = editor.model().topology().producer(TensorId{edit.target.id()});
+      last = std::max(last, {editor.rank(v), v});
+    }
     keys.emplace_back(last.first, last.second, keys.size());
   }
   std::ranges::sort(keys);

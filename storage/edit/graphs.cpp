@@ -121,6 +121,7 @@ std::vector<TensorId> Editor::inline_body(GraphId body, std::span<const TensorId
   }
   const std::uint32_t first = topology().size();
   copy_members(body, place, copies);
+  const bool changed = row_changed_;  // Copies are no change until something reads them.
   // The names were unique only within the body.
   for (std::uint32_t id = first; id < topology().size(); ++id) {
     const VertexId v{id};
@@ -131,6 +132,7 @@ std::vector<TensorId> Editor::inline_body(GraphId body, std::span<const TensorId
     detail(v).name = {};
     detail(v).declared = {};
   }
+  row_changed_ = changed;
   std::vector<TensorId> outputs;
   for (const VertexId output : graph(body).outputs) outputs.push_back(copy_of(copies, topology().input(output, 0)));
   return outputs;
