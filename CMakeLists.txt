@@ -33,6 +33,7 @@ find_library(EDIT_LIBRARY edit REQUIRED)
 find_library(SQLITE_LIBRARY sqlite3 REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 find_path(HEADER_LIBRARIES boost/graph/compressed_sparse_row_graph.hpp REQUIRED)
+cmake_path(GET HEADER_LIBRARIES PARENT_PATH ENVIRONMENT)
 
 # One library for each layer, so that a call against the direction of dependencies does not link.
 function(add_layer name)
@@ -77,6 +78,10 @@ add_layer(shell)
 target_link_libraries(onnxql_shell PUBLIC onnxql_engine PRIVATE CLI11::CLI11 Threads::Threads ${EDIT_LIBRARY})
 add_executable(onnxql shell/main.cpp)
 target_link_libraries(onnxql PRIVATE onnxql_shell)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+add_subdirectory(python)
+include(cmake/install.cmake)
 
 option(ONNXQL_TESTS "Build the tests and benchmarks" ON)
 if(ONNXQL_TESTS)

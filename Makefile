@@ -14,8 +14,10 @@ PYTHON_FILES := git ls-files -z '*.py'
 # For `make bench`: which workloads to run (all by default), and an inflated zoo.
 WORKLOADS ?=
 ZOO ?=
+# For `make wheel`: the Python that the wheel is for.
+WHEEL_PYTHON ?= python3
 
-.PHONY: build all env configure test demo bench lint lint-cxx lint-python format
+.PHONY: build all env configure test demo wheel test-install bench lint lint-cxx lint-python format
 .NOTPARALLEL:
 
 build: configure
@@ -50,6 +52,15 @@ test: all .env/test-requirements.txt
 
 demo: build
 	@$(IN_ENV) bash scripts/demo.sh
+
+# After `make build`, ccache has most of the objects.
+wheel: env
+	rm -rf dist
+	.env/bin/python -m pip --python "$$(command -v $(WHEEL_PYTHON))" wheel --no-deps --wheel-dir dist .
+
+# Tries the wheel in a new virtual environment, and the CMake package in a project of its own.
+test-install: all wheel
+	WHEEL_PYTHON="$$(command -v $(WHEEL_PYTHON))" .env/bin/python -m pytest tests/installation.py
 
 bench: all
 	$(PYTHON) benchmarks/run.py $(if $(ZOO),--zoo "$(ZOO)") $(WORKLOADS)

@@ -65,6 +65,11 @@ void Packer::put(const Error& error) {
                   span.begin, span.end});
 }
 
+void Packer::put(OpId op) {
+  put(op_type(op).domain());
+  put(op_type(op).name());
+}
+
 std::string_view Unpacker::take_bytes(std::size_t size) {
   if (size > rest_.size()) throw Error(Error::Stage::kStopped, "a message from another process is cut short");
   return std::exchange(rest_, rest_.substr(size)).substr(0, size);

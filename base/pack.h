@@ -7,11 +7,12 @@
 #include <string_view>
 #include <type_traits>
 
+#include "base/op_type.h"
 #include "onnxql/error.h"
 #include "onnxql/value.h"
 
-// Objects as bytes, for another process of the same release: numbers, strings, Values, Errors, and any containers,
-// optionals, pairs and aggregates of those. Nothing is stored in this form.
+// Objects as bytes, for another process of the same release: numbers, strings, Values, Errors, op types, and any
+// containers, optionals, pairs and aggregates of those. Nothing is stored in this form.
 namespace onnxql {
 
 namespace detail {
@@ -25,6 +26,7 @@ class Packer {
  public:
   void put(const Value& value);
   void put(const Error& error);
+  void put(OpId op);
   template <class T>
   void put(const T& object) {
     if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
@@ -62,6 +64,9 @@ class Unpacker {
       return take_value();
     } else if constexpr (std::is_same_v<T, Error>) {
       return take_error();
+    } else if constexpr (std::is_same_v<T, OpId>) {
+      const auto domain = take<std::string_view>();
+      return op_id(domain, take<std::string_view>());
     } else if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>) {
       T number;
       std::memcpy(&number, take_bytes(sizeof number).data(), sizeof number);

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "engine/cluster/jobs.h"
 #include "engine/database_state.h"
 #include "engine/run/worker.h"
 #include "engine/scripts.h"
@@ -110,13 +111,20 @@ void Database::focus(std::optional<std::size_t> model) {
 
 void Database::query(const Script& script, Observer& observer) {
   const watch::Scope scope(state_->watch(), watch::current());
+  const cluster::Spread spread(*state_);
   const std::vector<Statement> statements = state_->compile(script);
   for (const Statement& statement : statements) {
     if (statement.kind == Statement::Kind::kRewrite || statement.kind == Statement::Kind::kRepeat) {
       throw Error(Error::Stage::kBind, "a query cannot change a model", statement.span, "run this with onnxql rewrite");
     }
   }
-  for (const Statement& statement : statements) state_->read(statement, observer);
+  for (const auto& [place, statement] : std::views::enumerate(statements)) {
+    if (spread.has_cluster() && State::splits(statement)) {
+      cluster::read(spread, script, place, statement, observer);
+    } else {
+      state_->read(statement, observer);
+    }
+  }
   state_->sources.warn(observer);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "engine/cluster/jobs.h"
 #include "engine/database_state.h"
 #include "onnxql/catalog.h"
 #include "storage/catalog/format.h"
@@ -65,6 +66,17 @@ class Indexing {
   IndexSummary run(std::span<const std::string> sources, int threads) {
     for (const std::string& source : sources) name(source);
     if (!sources.empty()) create_catalog_if_absent(path_);
+    return update(threads);
+  }
+
+  IndexSummary run(std::span<const FoundModel> models) {
+    for (const auto& [path, folder_length, problem] : models)
+      named_folder(path.substr(0, folder_length)).files.push_back(path.substr(folder_length));
+    return update(1);
+  }
+
+ private:
+  IndexSummary update(int threads) {
     CatalogWriter& writer = writer_.emplace(path_, std::string(version()));
     {
       // Closed before the long part, since an open snapshot keeps the write-ahead log from being reused.
@@ -84,7 +96,6 @@ class Indexing {
     return summary_;
   }
 
- private:
   struct Folder {
     CatalogSource source;
     std::size_t turn = 0;  // Among the folders that this call names.
@@ -257,7 +268,13 @@ IndexSummary index(std::span<const std::string> sources, const std::string& cata
   if (how.only && sources.empty()) fail_usage("--only needs the sources to keep");
   const Database::State settings(options);
   const watch::Scope scope(settings.watch(), watch::current());
+  if (options.cluster != nullptr) return cluster::index(sources, catalog, options, observer);
   return Indexing(catalog, how, observer).run(sources, settings.threads());
+}
+
+IndexSummary index_only(std::span<const FoundModel> models, const std::string& catalog, Observer& observer) {
+  const IndexOptions how{.only = true};
+  return Indexing(catalog, how, observer).run(models);
 }
 
 Table catalog_status(const std::string& catalog, const Options& options) {

@@ -18,7 +18,7 @@ using Mode = Statement::Mode;
 // What one process gives of a statement that is split.
 struct Part {
   std::vector<Batch> batches;
-  std::vector<std::pair<std::string, std::string>> seen_ops;
+  std::vector<OpId> seen_ops;
 };
 
 void prepare(Run& run, Database::State& state, Observer& observer) {
@@ -107,7 +107,7 @@ std::string Database::State::read_part(const Statement& statement, std::span<con
     if (batch.rows > 0 || !batch.failures.empty()) part.batches.push_back(std::move(batch));
   };
   give_rows(run, [](std::span<const Value> /*row*/) { return true; });
-  for (const OpId op : run.seen_ops) part.seen_ops.emplace_back(op_type(op).domain(), op_type(op).name());
+  part.seen_ops.assign_range(run.seen_ops);
   return pack(part);
 }
 
@@ -123,7 +123,7 @@ void Database::State::combine(const Statement& statement, const std::function<st
       if (!bytes) return std::nullopt;
       part = unpack<Part>(*bytes);
       taken = 0;
-      for (const auto& [domain, name] : part.seen_ops) run.seen_ops.insert(op_id(domain, name));
+      run.seen_ops.insert_range(part.seen_ops);
     }
     return std::move(part.batches[taken++]);
   };

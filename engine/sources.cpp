@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "engine/catalog_source.h"
 #include "engine/index.h"
-#include "storage/model_finder.h"
+#include "storage/catalog/shards.h"
 
 namespace onnxql {
 namespace {
@@ -32,6 +32,8 @@ struct Entry {
 }  // namespace
 
 struct Sources::Entries {
+  [[nodiscard]] Entry& at(std::uint32_t model) { return models.at(model - first); }
+
   void add_catalog(const std::string& path) {
     OpenCatalog& home = catalogs.emplace_back(open_catalog(path));
     const Catalog& catalog = *home.catalog;
@@ -70,6 +72,7 @@ struct Sources::Entries {
   }
 
   std::vector<Entry> models;
+  std::uint32_t first = 0;  // The number of the first of them.
   std::deque<OpenCatalog> catalogs;
   ModelFinder finder;
   std::size_t unlisted = 0;  // So many first models are unknown to the finder: most catalogs are opened alone.
@@ -91,6 +94,10 @@ void Sources::add(const std::string& source) {
     if (std::ranges::none_of(all.catalogs, is_source)) all.add_catalog(source);
     return;
   }
+  if (const std::vector<std::string> shards = shards_in(source); !shards.empty()) {
+    for (const std::string& shard : shards) add(shard);
+    return;
+  }
   std::vector<FoundModel> found = all.finder.find(source);
   if (found.empty() && ModelFinder().find(source).empty()) all.warnings.push_back(no_models_in(source));
   for (FoundModel& file : found) all.models.push_back({.file = std::move(file)});
@@ -101,20 +108,20 @@ void Sources::add_bytes(const std::string& path, std::string bytes) {
       {.file = {.path = path, .folder_length = path.rfind('/') + 1}, .bytes = Store::of_memory(std::move(bytes))});
 }
 
-std::uint32_t Sources::size() const { return static_cast<std::uint32_t>(entries_->models.size()); }
+std::uint32_t Sources::size() const { return entries_->first + static_cast<std::uint32_t>(entries_->models.size()); }
 
-const std::string& Sources::path(std::uint32_t model) const { return entries_->models.at(model).file.path; }
+const std::string& Sources::path(std::uint32_t model) const { return entries_->at(model).file.path; }
 
 std::string Sources::relative_path(std::uint32_t model) const {
-  return path(model).substr(entries_->models[model].file.folder_length);
+  return path(model).substr(entries_->at(model).file.folder_length);
 }
 
 std::vector<std::uint32_t> Sources::candidates(const Prefilter& needs) {
   std::vector<std::uint32_t> passing;
   const OpenCatalog* asked = nullptr;
   Catalog::Selection selection;
-  for (std::uint32_t model = 0; model < size(); ++model) {
-    const Entry& entry = entries_->models[model];
+  for (std::uint32_t model = entries_->first; model < size(); ++model) {
+    const Entry& entry = entries_->at(model);
     // A model that could not be read passes, so that its failure is told.
     if (entry.home != nullptr && !entry.edited && entry.indexed().problem.empty() &&
         (!entries_->files_preferred || entry.indexed().state == CatalogEntry::State::kCurrent)) {
@@ -133,7 +140,7 @@ std::vector<OpId> Sources::known_operators() {
 }
 
 std::shared_ptr<const Model> Sources::open(std::uint32_t model, bool keep) {
-  Entry& entry = entries_->models.at(model);
+  Entry& entry = entries_->at(model);
   if (entry.edited) return entry.edited;
   if (entry.kept) return entry.kept;
   auto opened = std::make_shared<const Model>(entries_->load(entry));
@@ -142,7 +149,7 @@ std::shared_ptr<const Model> Sources::open(std::uint32_t model, bool keep) {
 }
 
 void Sources::override_with(std::uint32_t model, std::shared_ptr<const Model> edited) {
-  entries_->models.at(model).edited = std::move(edited);
+  entries_->at(model).edited = std::move(edited);
 }
 
 void Sources::warn(Observer& observer) {
@@ -160,12 +167,12 @@ void Sources::prefer_files() {
   }
 }
 
-bool Sources::in_memory(std::uint32_t model) const { return entries_->models.at(model).bytes.has_value(); }
+bool Sources::in_memory(std::uint32_t model) const { return entries_->at(model).bytes.has_value(); }
 
 void Sources::refresh(std::span<const std::uint32_t> models, int threads, Observer& observer) {
   for (const std::uint32_t model : models) {
-    entries_->models.at(model).kept = nullptr;
-    entries_->models.at(model).edited = nullptr;
+    entries_->at(model).kept = nullptr;
+    entries_->at(model).edited = nullptr;
   }
   if (models.empty()) return;
   for (OpenCatalog& open : entries_->catalogs) {
@@ -182,6 +189,40 @@ void Sources::refresh(std::span<const std::uint32_t> models, int threads, Observ
     } catch (const Error& error) {
       if (error.stage == Error::Stage::kStopped) throw;
       observer.failure(open.catalog->path(), Error(Error::Stage::kModel, "was not refreshed: " + error.message));
+    }
+  }
+}
+
+SharedModel Sources::share(std::uint32_t model) const {
+  const Entry& entry = entries_->at(model);
+  if (entry.bytes || entry.edited)
+    fail_usage(in_quotes(entry.file.path), " is in memory, and the workers of a cluster read only files");
+  SharedModel shared{.number = model, .file = entry.file};
+  if (entry.home == nullptr) {
+    shared.bytes = stamp_of(entry.file.path).value_or(FileStamp()).size;
+    return shared;
+  }
+  if (!entries_->files_preferred) shared.catalog = entry.home->catalog->path();
+  for (const TrackedFile& file : entry.indexed().files) shared.bytes += file.stamp.value_or(FileStamp()).size;
+  return shared;
+}
+
+void Sources::adopt(std::span<const SharedModel> models) {
+  Entries& all = *entries_ = {};
+  all.first = models.front().number;
+  all.models.resize(models.back().number - all.first + 1);
+  std::unordered_map<std::string_view, std::size_t> places;
+  for (const SharedModel& shared : models) {
+    Entry& entry = all.at(shared.number) = {.file = shared.file};
+    if (shared.catalog.empty()) continue;
+    if (all.catalogs.empty() || all.catalogs.back().catalog->path() != shared.catalog) {
+      places.clear();
+      for (const CatalogEntry& indexed : all.catalogs.emplace_back(open_catalog(shared.catalog)).catalog->entries())
+        places.emplace(indexed.path, places.size());
+    }
+    if (const auto place = places.find(shared.file.path); place != places.end()) {
+      entry.home = &all.catalogs.back();
+      entry.place = place->second;
     }
   }
 }

@@ -9,8 +9,17 @@
 #include "onnxql/onnxql.h"
 #include "query/statement.h"
 #include "storage/model.h"
+#include "storage/model_finder.h"
 
 namespace onnxql {
+
+// What another process needs to open a model as this one would.
+struct SharedModel {
+  std::uint32_t number = 0;
+  FoundModel file;
+  std::string catalog;      // Empty if the file itself is to be read.
+  std::uint64_t bytes = 0;  // With the external data, where a catalog knows it.
+};
 
 // The models of a Database, wherever they come from. A model's number is its place here.
 class Sources {
@@ -50,6 +59,13 @@ class Sources {
   // Call after writing over the files of these models. Drops what was kept or overridden for them, and brings their
   // entries in catalogs up to date.
   void refresh(std::span<const std::uint32_t> models, int threads, Observer& observer);
+
+  // For clusters.
+
+  // Fails (kUsage) for a model that is in memory.
+  [[nodiscard]] SharedModel share(std::uint32_t model) const;
+  // Makes these, which ascend, the only models, under their numbers. No other number may be used afterwards.
+  void adopt(std::span<const SharedModel> models);
 
  private:
   struct Entries;

@@ -18,6 +18,8 @@ DEFINITION = ROOT / "environment.yml"
 PREFIX = ROOT / ".env"
 # A copy, not a timestamp: switching branches touches the definition without changing it.
 INSTALLED = PREFIX / "environment.yml"
+# With --build-only, the definition ends here.
+DEVELOPMENT_TOOLS = "  # Tests,"
 CONDA_TOOLS = ("micromamba", "mamba", "conda")
 
 
@@ -58,12 +60,17 @@ def find_pip(scratch: Path) -> list[str]:
 def install_with_rattler(channels: list[str], specs: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         packages = str(Path(scratch, "packages"))
-        pip = find_pip(Path(scratch))
-        subprocess.run([*pip, "install", "--quiet", "--target", packages, "py-rattler"], check=True)
+        environment = dict(os.environ)
+        if not importlib.util.find_spec("rattler"):  # `pip install` brings it along.
+            pip = find_pip(Path(scratch))
+            subprocess.run(
+                [*pip, "install", "--quiet", "--target", packages, "py-rattler"], check=True
+            )
+            environment["PYTHONPATH"] = packages
         script = str(ROOT / "scripts/rattler_install.py")
         subprocess.run(
             [sys.executable, script, str(PREFIX), "--channels", *channels, "--specs", *specs],
-            env={**os.environ, "PYTHONPATH": packages},
+            env=environment,
             check=True,
         )
 
@@ -81,7 +88,12 @@ def escape_compiler_paths() -> None:
 
 def main() -> None:
     definition = DEFINITION.read_text()
-    if INSTALLED.is_file() and INSTALLED.read_text() == definition:
+    installed = INSTALLED.read_text() if INSTALLED.is_file() else ""
+    if "--build-only" in sys.argv:
+        definition, installed = (
+            text.partition(DEVELOPMENT_TOOLS)[0] for text in (definition, installed)
+        )
+    if installed == definition:
         return
     lists = read_lists(definition)
     tool = next(filter(None, map(shutil.which, CONDA_TOOLS)), None)

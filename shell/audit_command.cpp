@@ -42,7 +42,8 @@ class AuditCommand final : public Command {
             names_option("--ignore", "Leave these checks out", audit_.ignore),
             flag("--list", "List the checks: all that ship, unless -f is given", list_),
             names_option("--explain", "Say what these checks look for, and how", explain_),
-            choice_option("--format", "How to print findings (default: table)", {"table", "json", "sarif", "html"}, format_),
+            choice_option("--format", "How to print findings (default: table)", {"table", "json", "sarif", "html"},
+                          format_),
             text_option("-o,--output", "FILE", "Write the report here", output_),
             choice_option("--fail-on", "Exit with 1 for findings this grave or graver (default: error)",
                           {"error", "warning", "note", "never"}, fail_on_),
@@ -50,7 +51,8 @@ class AuditCommand final : public Command {
             text_option("--write-baseline", "FILE", "Accept every finding, and record it in this file", new_baseline_),
             common_.threads_option(),
             common_.timeout_option(),
-            common_.memory_option()};
+            common_.memory_option(),
+            common_.scheduler_option()};
   }
 
   Status run() override {

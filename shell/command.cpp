@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "shell/dask_relay.h"
 #include "shell/terminal.h"
 
 namespace onnxql::shell {
@@ -152,6 +153,14 @@ Option CommonOptions::memory_option() {
                                                        {"G", kGiga}, {"GB", kGiga}, {"GiB", kGiga}};
             engine.memory_bytes =
                 static_cast<std::uint64_t>(parse_quantity(text, "--memory", units, "a size such as 500M or 8G"));
+          }};
+}
+
+Option CommonOptions::scheduler_option() {
+  return {"--scheduler", "ADDRESS", "Work on the Dask cluster that has this scheduler: tcp://HOST:8786",
+          [this](const std::string& address) {
+            cluster = dask_relay(address);
+            engine.cluster = cluster.get();
           }};
 }
 

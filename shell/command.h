@@ -60,6 +60,7 @@ struct CommonOptions {
   [[nodiscard]] Option threads_option();     // -j
   [[nodiscard]] Option timeout_option();     // --timeout
   [[nodiscard]] Option memory_option();      // --memory
+  [[nodiscard]] Option scheduler_option();   // --scheduler
 
   // With the sources added and the parameters set. Ctrl-C stops its calls.
   [[nodiscard]] Database open() const;
@@ -70,6 +71,7 @@ struct CommonOptions {
   std::vector<Script> scripts;  // Of -e and -f, in the order given.
   std::vector<std::pair<std::string, Value>> parameters;
   Options engine;
+  std::shared_ptr<Cluster> cluster;  // That of `engine`.
 };
 
 class Command {

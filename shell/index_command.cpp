@@ -30,7 +30,8 @@ class IndexCommand final : public Command {
             choice_option("--format", "How to print the result (default: table)", row_formats(), format_),
             common_.threads_option(),
             common_.timeout_option(),
-            common_.memory_option()};
+            common_.memory_option(),
+            common_.scheduler_option()};
   }
 
   Status run() override {

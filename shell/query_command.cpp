@@ -25,10 +25,10 @@ class QueryCommand final : public Command {
         text_option("--picture", "FILE", "Draw the last result: .svg, .html, .dot, .txt, or - in place of the rows",
                     picture_)};
     options.append_range(picture_options(drawing_));
-    options.append_range(
-        std::vector{text_option("--export", "FILE", "Save the first row's operators as a model of their own", export_),
-                    flag("--no-weights", "In that model, make constants of more than 1 KiB inputs", no_weights_),
-                    common_.threads_option(), common_.timeout_option(), common_.memory_option()});
+    options.append_range(std::vector{
+        text_option("--export", "FILE", "Save the first row's operators as a model of their own", export_),
+        flag("--no-weights", "In that model, make constants of more than 1 KiB inputs", no_weights_),
+        common_.threads_option(), common_.timeout_option(), common_.memory_option(), common_.scheduler_option()});
     return options;
   }
 

@@ -47,7 +47,8 @@ class RewriteCommand final : public Command {
         choice_option("--format", "How to print the summary (default: text)", {"text", "json", "jsonl"}, format_),
         flag("--verify", "Run the original and the result in ONNX Runtime, and write only what agrees", verify_)};
     options.append_range(verify_options(verification_, verify_));
-    options.append_range(std::vector{common_.threads_option(), common_.timeout_option(), common_.memory_option()});
+    options.append_range(std::vector{common_.threads_option(), common_.timeout_option(), common_.memory_option(),
+                                     common_.scheduler_option()});
     return options;
   }
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "engine/audit/checks.h"
 #include "engine/audit/finding.h"
+#include "engine/cluster/jobs.h"
 #include "engine/inspect/picture_of.h"
 #include "engine/model_run.h"
 
@@ -104,17 +105,23 @@ void audit(Database& database, const AuditOptions& options, Observer& observer,
            const std::function<void(ModelAudit)>& each) {
   Database::State& state = database.state();
   const watch::Scope scope(state.watch(), watch::current());
+  const cluster::Spread spread(state);
   Auditor auditor(state, options);
   state.sources.warn(observer);
   std::vector<std::uint32_t> models(state.sources.size());
   std::ranges::iota(models, 0U);
   std::size_t done = 0;
   observer.progress(done, models.size());
-  auditor.run(models, [&](ModelAudit model) {
+  const auto take = [&](ModelAudit model) {
     for (const Error& failure : model.failures) observer.failure(model.path, failure);
     each(std::move(model));
     observer.progress(++done, models.size());
-  });
+  };
+  if (spread.has_cluster()) {
+    cluster::audit(spread, options, auditor, models, observer, take);
+  } else {
+    auditor.run(models, take);
+  }
   auditor.warn_of_unknown_labels(observer);
 }
 

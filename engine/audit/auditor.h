@@ -19,6 +19,8 @@ class Auditor {
   void run(std::span<const std::uint32_t> models, const std::function<void(ModelAudit)>& each);
   // Of labels that neither ONNX nor any model so far knows.
   void warn_of_unknown_labels(Observer& observer) const;
+  // Those of the models so far.
+  [[nodiscard]] std::set<OpId>& op_types() { return op_types_; }
 
  private:
   void examine(const Model& model, std::uint32_t number, ModelAudit& audit) const;

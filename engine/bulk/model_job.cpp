@@ -59,6 +59,14 @@ void ModelJob::save(const Model& model, const std::string& output, Weights weigh
   replaced_source = saved.written && in_place;
 }
 
+void ModelJob::tell(Observer& observer) const {
+  for (Error warning : warnings) {
+    warning.message = concat(report.path, ": ", warning.message);
+    observer.warning(warning);
+  }
+  if (report.error) observer.failure(report.path, *report.error);
+}
+
 void for_each_job(Database::State& database, std::span<const std::uint32_t> models, Observer& observer,
                   const std::function<void(ModelJob&, std::size_t)>& work, const std::function<void(ModelJob&)>& done) {
   observer.progress(0, models.size());
@@ -77,11 +85,7 @@ void for_each_job(Database::State& database, std::span<const std::uint32_t> mode
       job.report.error = Error(Error::Stage::kModel, error.what());
     }
     return [&, i, job = std::move(job)]() mutable {
-      for (Error& warning : job.warnings) {
-        warning.message = concat(job.report.path, ": ", warning.message);
-        observer.warning(warning);
-      }
-      if (job.report.error) observer.failure(job.report.path, *job.report.error);
+      job.tell(observer);
       done(job);
       observer.progress(i + 1, models.size());
       return true;

@@ -19,6 +19,8 @@ struct ModelJob {
   void verify(const Model& edited, const VerifyOptions& options, int threads);
   void save(const Model& model, const std::string& output, Weights weights, DataUsers& users);
   void count_operators(const Model& before, const Model& after);
+  // Of its warnings and its failure.
+  void tell(Observer& observer) const;
 
   ModelReport report;
   std::vector<Error> warnings;

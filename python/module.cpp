@@ -1,0 +1,341 @@
+// onnxql._native: the public headers, call for call. _native.pyi describes it.
+
+#include <nanobind/stl/shared_ptr.h>
+
+#include "onnxql/audit.h"
+#include "onnxql/catalog.h"
+#include "onnxql/diff.h"
+#include "onnxql/elements.h"
+#include "onnxql/picture.h"
+#include "python/session.h"
+
+namespace onnxql::python {
+namespace {
+
+using namespace nb::literals;
+
+// Each is (text, name).
+std::vector<Script> scripts_of(nb::handle objects) {
+  std::vector<Script> scripts;
+  for (const nb::handle script : objects) scripts.push_back({text_of(script[0]), text_of(script[1])});
+  return scripts;
+}
+
+std::optional<std::string> optional_text(nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(text_of(object));
+}
+
+std::vector<std::int64_t> integers_of(nb::handle objects) {
+  std::vector<std::int64_t> integers;
+  for (const nb::handle object : objects) integers.push_back(nb::cast<std::int64_t>(object));
+  return integers;
+}
+
+nb::dict entries(const nb::object& mapping) { return nb::borrow<nb::dict>(nb::builtins()["dict"](mapping)); }
+
+// Of (dtype, shape, bytes or a list of strings).
+InputTensor tensor_of(nb::handle object) {
+  const std::string name = text_of(object[0]);
+  const auto dtype = data_type_named(name);
+  if (!dtype) throw Error(Error::Stage::kUsage, "ONNX has no element type " + name);
+  if (dtype == DataType::kString)
+    return {.dtype = *dtype, .shape = integers_of(object[1]), .strings = texts_of(object[2])};
+  return {.dtype = *dtype, .shape = integers_of(object[1]), .bytes = text_of(object[2])};
+}
+
+// Of an onnxql.Verify.
+VerifyOptions verify_options_of(nb::handle verify) {
+  VerifyOptions options{.outputs_only = nb::cast<bool>(verify.attr("outputs_only")),
+                        .seed = nb::cast<std::uint64_t>(verify.attr("seed"))};
+  if (!verify.attr("tolerance").is_none()) options.tolerance = nb::cast<double>(verify.attr("tolerance"));
+  for (const auto [name, size] : entries(verify.attr("dims")))
+    options.dimensions[text_of(name)] = nb::cast<std::int64_t>(size);
+  for (const auto [name, shape] : entries(verify.attr("shapes"))) options.shapes[text_of(name)] = integers_of(shape);
+  for (const auto [name, range] : entries(verify.attr("ranges")))
+    options.ranges[text_of(name)] = {nb::cast<double>(range[0]), nb::cast<double>(range[1])};
+  for (const auto [name, tensor] : entries(verify.attr("_tensors")()))
+    options.inputs[text_of(name)] = tensor_of(tensor);
+  return options;
+}
+
+void make_destination(Destination* place, nb::handle output, bool in_place, Weights weights) {
+  Destination destination;
+  if (in_place) destination = Destination::in_place();
+  if (!output.is_none()) destination = Destination::at(text_of(output));
+  destination.weights = weights;
+  std::construct_at(place, std::move(destination));
+}
+
+void add_reports(Rows& rows, std::span<const ModelReport> reports) {
+  rows.reset(ModelReport().to_value().as_map(), nullptr);
+  for (const ModelReport& report : reports) rows.add(report.to_value().as_map());
+}
+
+Rows rewrite_files(Session& session, nb::handle call, nb::handle texts, const Destination& destination,
+                   nb::handle verify) {
+  const std::vector<Script> scripts = scripts_of(texts);
+  RewriteOptions options{.destination = destination};
+  if (!verify.is_none()) options.verify = verify_options_of(verify);
+  return session.run(call, [&](Observer& observer, Rows& rows) {
+    if (destination.kind != Destination::Kind::kNowhere) session.outdate_pieces();
+    add_reports(rows, rewrite(session.database(), scripts, options, observer));
+  });
+}
+
+// Returns the findings, and the report's text.
+nb::tuple audit_models(Session& session, nb::handle call, nb::handle texts, nb::handle select, nb::handle ignore,
+                       nb::handle baseline_path, nb::handle new_baseline_path, nb::handle report_format) {
+  AuditOptions options{.scripts = scripts_of(texts), .select = texts_of(select), .ignore = texts_of(ignore)};
+  std::optional<Baseline> known;
+  std::optional<Baseline> accepted;
+  if (!baseline_path.is_none()) known = Baseline::read(text_of(baseline_path));
+  if (!new_baseline_path.is_none()) accepted.emplace(text_of(new_baseline_path));
+  const auto format = optional_text(report_format);
+  std::string report;
+  Rows findings = session.run(call, [&](Observer& observer, Rows& rows) {
+    Database& database = session.database();
+    if (format == "html") options.prepare_html(database.size());
+    const auto sink = [&](std::string_view text) { report += text; };
+    const auto writer = format ? ReportWriter::make(*format, checks_of(database, options), sink) : nullptr;
+    rows.reset(Finding().to_value("").as_map(), session.origin());
+    audit(database, options, observer, [&](ModelAudit model) {
+      if (accepted) accepted->add(model);
+      if (known) known->filter(model);
+      if (writer) writer->add(model);
+      for (const Finding& finding : model.findings) rows.add(finding.to_value(model.path).as_map());
+    });
+    if (writer) writer->finish();
+    if (accepted) accepted->save();
+  });
+  return nb::make_tuple(std::move(findings), to_bytes(report));
+}
+
+nb::tuple index_models(Session& session, nb::handle call, nb::handle paths, nb::handle catalog_path, bool only) {
+  const std::vector<std::string> sources = texts_of(paths);
+  const std::string catalog = text_of(catalog_path);
+  IndexSummary summary;
+  session.run(call, [&](Observer& observer, Rows& /*rows*/) {
+    summary = index(sources, catalog, {.only = only}, session.database().options(), observer);
+  });
+  return nb::make_tuple(summary.added, summary.changed, summary.unchanged, summary.removed, summary.failed);
+}
+
+// Of the first model of each. `after` is for this call alone.
+Rows diff_models(Session& before, nb::handle call, Session& after, bool weights) {
+  return before.run(call, [&](Observer& /*observer*/, Rows& rows) {
+    rows.reset(Diff{.entries = {{}}}.to_value().as_map().find("differences")->as_list()[0].as_map(), before.origin());
+    rows.set_origin("after", after.origin());
+    const Value found = diff(before.database(), 0, after.database(), 0, {.weights = weights}).to_value();
+    for (const Value& entry : found.as_map().find("differences")->as_list()) rows.add(entry.as_map());
+  });
+}
+
+nb::bytes work_on_task(Session& session, nb::handle call, nb::handle task_bytes, nb::handle notes) {
+  const std::string task = text_of(task_bytes);
+  const auto keep_note = [&](std::string_view note) {
+    const nb::gil_scoped_acquire gil;
+    notes.attr("keep")(to_bytes(note));
+  };
+  const auto earlier_notes = [&] {
+    const nb::gil_scoped_acquire gil;
+    return texts_of(notes.attr("earlier")());
+  };
+  std::string result;
+  session.run(call, [&](Observer& /*observer*/, Rows& /*rows*/) {
+    result = run_task(task, {session.functions(), keep_note, earlier_notes, &session.cancelled()});
+  });
+  return to_bytes(result);
+}
+
+void bind_edits(nb::class_<Session>& sessions) {
+  sessions
+      .def("edit",
+           [](Session& session, nb::handle call, nb::handle texts) {
+             const std::vector<Script> scripts = scripts_of(texts);
+             return session.run(call, [&](Observer& observer, Rows& rows) {
+               session.outdate_pieces();
+               add_reports(rows, session.workspace().run(scripts.at(0), observer));
+             });
+           })
+      .def("undo",
+           [](Session& session) {
+             bool undone = false;
+             session.use([&] {
+               session.outdate_pieces();
+               undone = session.workspace().undo().has_value();
+             });
+             return undone;
+           })
+      .def("verify",
+           [](Session& session, nb::handle call, nb::handle verify) {
+             const VerifyOptions options = verify_options_of(verify);
+             return session.run(call, [&](Observer& observer, Rows& rows) {
+               add_reports(rows, session.workspace().verify(options, observer));
+             });
+           })
+      .def("save",
+           [](Session& session, nb::handle call, const Destination& destination) {
+             return session.run(call, [&](Observer& observer, Rows& rows) {
+               session.outdate_pieces();
+               add_reports(rows, session.workspace().save(destination, observer));
+             });
+           })
+      .def("serialized", [](Session& session, std::size_t model, Weights weights) {
+        std::string bytes;
+        session.use([&] { bytes = session.workspace().serialized(model, weights); });
+        return to_bytes(bytes);
+      });
+}
+
+void bind_sessions(nb::module_& module) {
+  nb::enum_<Weights>(module, "Weights")
+      .value("keep", Weights::kKeep)
+      .value("embed", Weights::kEmbed)
+      .value("external", Weights::kExternal);
+  nb::class_<Destination>(module, "Destination")
+      .def("__init__", make_destination, "output"_a.none(), "in_place"_a, "weights"_a);
+  nb::class_<Session> sessions(module, "Session");
+  sessions.def(nb::new_([] { return std::make_shared<Session>(); }))
+      .def("add", [](Session& session,
+                     nb::handle source) { session.use([&, path = text_of(source)] { session.database().add(path); }); })
+      .def("add_bytes",
+           [](Session& session, nb::handle name, const nb::bytes& bytes) {
+             const std::string_view view(bytes.c_str(), bytes.size());
+             session.use([&, path = text_of(name)] { session.database().add_bytes(path, std::string(view)); });
+           })
+      .def("size",
+           [](Session& session) {
+             std::size_t size = 0;
+             session.use([&] { size = session.database().size(); });
+             return size;
+           })
+      .def("paths",
+           [](Session& session) {
+             List paths;
+             session.use([&, &database = session.database()] {
+               for (std::size_t model = 0; model < database.size(); ++model)
+                 paths.push_back(Value::string(database.path(model)));
+             });
+             return to_python(Value::list(std::move(paths)), nullptr);
+           })
+      .def("interrupt", &Session::interrupt)
+      .def("query",
+           [](Session& session, nb::handle call, nb::handle texts) {
+             const std::vector<Script> scripts = scripts_of(texts);
+             return session.run(call, [&](Observer& observer, Rows& /*rows*/) {
+               for (const Script& script : scripts) session.database().query(script, observer);
+             });
+           })
+      .def("rewrite", rewrite_files, "call"_a, "scripts"_a, "destination"_a, "verify"_a.none())
+      .def("audit", audit_models, "call"_a, "scripts"_a, "select"_a, "ignore"_a, "baseline"_a.none(),
+           "new_baseline"_a.none(), "report_format"_a.none())
+      .def("index", index_models)
+      .def("diff", diff_models)
+      .def("run_task", work_on_task);
+  bind_edits(sessions);
+}
+
+void consult(const std::shared_ptr<const Origin>& origin, const std::function<void(Database&)>& use) {
+  if (!origin) throw Error(Error::Stage::kUsage, "this belongs to no single database");
+  origin->consult(use);
+}
+
+// As `tensor_of` takes it, or None.
+nb::object read_elements(const Handle& handle) {
+  std::optional<InputTensor> tensor;
+  consult(handle.origin, [&](Database& database) { tensor = elements_of(database, handle.description); });
+  if (!tensor) return nb::none();
+  nb::list shape;
+  for (const std::int64_t size : tensor->shape) shape.append(size);
+  nb::list strings;
+  for (const std::string& text : tensor->strings) strings.append(to_str(text));
+  return nb::make_tuple(to_str(name_of(tensor->dtype)), shape,
+                        tensor->dtype == DataType::kString ? nb::object(strings) : to_bytes(tensor->bytes));
+}
+
+// Equal for one piece of one database.
+nb::tuple identity_of(const Handle& handle) {
+  const Value& subject = handle.description.as_map().subject;
+  return nb::make_tuple(reinterpret_cast<std::uintptr_t>(handle.origin ? handle.origin->session.get() : nullptr),
+                        static_cast<int>(subject.kind()), subject.model(), subject.id(), subject.slot());
+}
+
+void bind_results(nb::module_& module) {
+  nb::class_<Handle>(module, "Handle")
+      .def("text", [](const Handle& handle) { return to_str(printable(to_text(handle.description))); })
+      .def("fields", [](const Handle& handle) { return to_dict(handle.description.as_map(), handle.origin); })
+      .def("property",
+           [](const Handle& handle, nb::handle name) {
+             Value value;
+             consult(handle.origin, [&, key = text_of(name)](Database& database) {
+               value = database.property(handle.description, key);
+             });
+             return to_python(value, handle.origin);
+           })
+      .def("elements", read_elements)
+      .def("identity", identity_of);
+  nb::class_<Picture>(module, "Picture")
+      .def("__len__", [](const Picture& picture) { return picture.nodes.size(); })
+      .def("text", [](const Picture& picture) { return to_str(to_text(picture)); })
+      .def("dot", [](const Picture& picture) { return to_str(to_dot(picture)); })
+      .def("svg",
+           [](const Picture& picture) {
+             const auto draw = [&] {
+               const nb::gil_scoped_release released;
+               return to_svg(picture);
+             };
+             return to_str(draw());
+           })
+      .def("save", [](const Picture& picture, nb::handle path) {
+        const std::string target = text_of(path);
+        const nb::gil_scoped_release released;
+        save_picture(picture, target);
+      });
+  nb::class_<Rows>(module, "Rows")
+      .def("__len__", &Rows::size)
+      .def("names", &Rows::names)
+      .def("tuples", &Rows::tuples)
+      .def("texts", &Rows::texts)
+      .def("objects", &Rows::objects)
+      .def("json", &Rows::json)
+      .def("numbers", &Rows::numbers)
+      .def("picture", [](const Rows& rows, std::size_t begin, std::size_t end, int neighbours) {
+        Picture picture;
+        consult(rows.origin(), [&](Database& database) {
+          picture = picture_of(database, rows.slice(begin, end), {.neighbours = neighbours});
+        });
+        return picture;
+      });
+}
+
+void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object exception = to_exception(error);
+    PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  }
+}
+
+void bind(nb::module_& module) {
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(raise_error);
+  module.attr("version") = to_str(version());
+  module.def("read_script", [](nb::handle name) {
+    const Script script = read_script(text_of(name));
+    return nb::make_tuple(to_str(script.text), to_str(script.name));
+  });
+  module.def("shipped_scripts", [] {
+    nb::list names;
+    for (const std::string& name : shipped_scripts()) names.append(to_str(name));
+    return names;
+  });
+  module.def("display_width", [](nb::handle text) { return display_width(text_of(text)); });
+  bind_results(module);
+  bind_sessions(module);
+}
+
+}  // namespace
+}  // namespace onnxql::python
+
+NB_MODULE(_native, module) { onnxql::python::bind(module); }
