@@ -41,7 +41,7 @@ class Registry {
  private:
   OpId append(std::string_view domain, std::string_view name) {
     const OpId id{count_++};
-    if (std::has_single_bit(count_)) blocks_[std::bit_width(count_) - 1].resize(count_);
+    if (std::has_single_bit(count_)) blocks_[std::bit_width(count_ >> 1U)].resize(count_);
     at(id) = {.domain_value = Value::string(domain),
               .name_value = Value::string(name),
               .commutative = domain.empty() && std::ranges::contains(kCommutative, name)};

@@ -52,6 +52,7 @@ Program ProgramBuilder::build(Start start) && {
     add_candidates(static_cast<std::uint32_t>(start.term - pattern_.terms.data()),
                    RoutePlanner(pattern_, facts_, known_).to(*start.term));
   }
+  first_node_ = start.node;
   if (start.node != nullptr) add_scan(*start.node);
   add_parts();
   const bool lists_paths = std::ranges::any_of(pattern_.arrows, &PatternArrow::lists_edges);
@@ -241,7 +242,8 @@ bool ProgramBuilder::add_arrow(bool repeats) {
   if (best == pattern_.arrows.end() || known_ends(*best) == 0) return false;
 
   const PatternArrow& arrow = *best;
-  const bool leftward = !node_done_[arrow.left] && node_done_[arrow.right];
+  const bool leftward =
+      node_done_[arrow.right] && (!node_done_[arrow.left] || &pattern_.nodes[arrow.right] == first_node_);
   const PatternNode& near = pattern_.nodes[leftward ? arrow.right : arrow.left];
   const PatternNode& far = pattern_.nodes[leftward ? arrow.left : arrow.right];
   const Code code = repeats ? Code::kReach : known_ends(arrow) == 1 ? Code::kEnds : Code::kExpand;

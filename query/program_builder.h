@@ -71,6 +71,7 @@ class ProgramBuilder {
   Style style_;
   Program program_;
   Register next_register_;
+  const PatternNode* first_node_ = nullptr;
   Register scope_ = kNoRegister;
   std::vector<bool> known_;             // By register: set on every way here.
   std::vector<std::uint32_t> pending_;  // By register: how many parts may yet set it.

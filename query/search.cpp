@@ -48,8 +48,27 @@ void find_coinciding(Search& search) {
   }
 }
 
+// The first goes on from what earlier clauses bound. But an arrow of any length costs a search of the graph for each of
+// their rows, so if it has few other ends, searching from those once is better.
+std::vector<Start> starts_beside_given(const Pattern& pattern) {
+  const auto is_given = [&](const PatternNode& node) {
+    return std::ranges::any_of(pattern.variables, [&](const PatternVariable& variable) {
+      return variable.given && (variable.reg == node.vertex || variable.reg == node.producer_of);
+    });
+  };
+  std::vector<Start> starts(1);
+  for (const PatternArrow& arrow : pattern.arrows) {
+    const PatternNode& left = pattern.nodes[arrow.left];
+    const PatternNode& right = pattern.nodes[arrow.right];
+    const bool far = arrow.most == kUnlimited && arrow.each_edge == kNoSlot && arrow.guard == kNoRegister;
+    if (far && starts.size() == 1 && is_given(left) != is_given(right))
+      starts.push_back({.node = is_given(left) ? &right : &left});
+  }
+  return starts;
+}
+
 std::vector<Start> starts_of(const Pattern& pattern, const PatternFacts& facts) {
-  if (std::ranges::any_of(pattern.variables, &PatternVariable::given)) return {{}};
+  if (std::ranges::any_of(pattern.variables, &PatternVariable::given)) return starts_beside_given(pattern);
   std::vector<Start> starts;
   const std::size_t most = 1 + (kPlanningBudget / (pattern.register_count + 1));
   for (std::size_t i = 0; i < pattern.terms.size() && starts.size() < most; ++i) {

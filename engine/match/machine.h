@@ -1,7 +1,7 @@
 #pragma once
 
 #include <exception>
-#include <memory>
+#include <list>
 #include <optional>
 #include <vector>
 
@@ -32,6 +32,9 @@ class Machine {
     // Only a tolerant machine calls this, when an instruction fails.
     virtual Flow missed(Machine& /*machine*/, std::uint32_t /*instruction*/) { return Flow::kMore; }
   };
+
+  // From how many vertices an arrow between two known ends remembers where it leads.
+  static constexpr std::size_t kReachesKept = 16;
 
   struct Settings {
     bool tolerant = false;
@@ -64,7 +67,7 @@ class Machine {
     std::vector<std::uint32_t> key;
     std::vector<VertexId> buffer;
     std::span<const VertexId> candidates;
-    std::unique_ptr<Reach> reach;
+    std::list<Reach> reaches;  // The one in use first.
   };
 
   Flow failed(std::uint32_t pc) { return settings_.tolerant ? listener_.missed(*this, pc) : Flow::kMore; }
@@ -90,6 +93,7 @@ class Machine {
   Flow expand(std::uint32_t pc);
   Flow ends(std::uint32_t pc);
   bool take_edge(const Instruction& in, Edge edge, bool left_is_source);
+  Reach& reach_from(std::uint32_t pc);
   Flow reach(std::uint32_t pc);
   Flow paths(std::uint32_t pc);
 

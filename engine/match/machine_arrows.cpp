@@ -69,15 +69,31 @@ Flow Machine::ends(std::uint32_t pc) {
                    }));
 }
 
+Reach& Machine::reach_from(std::uint32_t pc) {
+  const Instruction& in = program_.instructions[pc];
+  const VertexId source = binding_.vertex(in.from);
+  const bool tests_edges = in.arrow->each_edge != kNoSlot;
+  Memo& memo = memos_[pc];
+  auto reach = std::ranges::find(memo.reaches, source, &Reach::source);
+  if (reach == memo.reaches.end()) {
+    const std::size_t kept = binding_.has(in.to) && !tests_edges ? kReachesKept : 1;
+    if (memo.reaches.size() < kept) memo.reaches.emplace_back(*in.arrow, in.leftward, evaluator_);
+    reach = std::prev(memo.reaches.end());
+  }
+  memo.reaches.splice(memo.reaches.begin(), memo.reaches, reach);
+  // What an edge must pass may depend on the row.
+  if (tests_edges && std::exchange(memo.serial, searches_) != searches_) {
+    for (Reach& each : memo.reaches) each.forget();
+  }
+  reach->start(*open_, source);
+  return *reach;
+}
+
 Flow Machine::reach(std::uint32_t pc) {
   const Instruction& in = program_.instructions[pc];
   if (!binding_.has(in.from)) return failed(pc);
   if (replayed_ && in.arrow->guard == kNoRegister) return run(pc + 1);
-  Memo& memo = memos_[pc];
-  if (!memo.reach) memo.reach = std::make_unique<Reach>(*in.arrow, in.leftward, evaluator_);
-  Reach& reach = *memo.reach;
-  if (in.arrow->each_edge != kNoSlot && std::exchange(memo.serial, searches_) != searches_) reach.forget();
-  reach.start(*open_, binding_.vertex(in.from));
+  Reach& reach = reach_from(pc);
   const Binding::Mark mark = binding_.mark();
   if (binding_[in.to] != Binding::kUnset)
     return exhausted(pc, go_on(pc, mark, binding_.has(in.to) && reach.leads_to(binding_.vertex(in.to))));
@@ -95,7 +111,7 @@ Flow Machine::paths(std::uint32_t pc) {
   const bool wants_all = arrow.lists_edges && arrow.shortest != Shortest::kOne && !settings_.tolerant;
   bool wanted = true;
   std::vector<std::uint32_t> numbers;
-  memos_[in.index].reach->for_each_path(binding_.vertex(in.to), [&](std::span<const Edge> edges) {
+  memos_[in.index].reaches.front().for_each_path(binding_.vertex(in.to), [&](std::span<const Edge> edges) {
     numbers.clear();
     for (std::size_t i = 0; arrow.lists_edges && i < edges.size(); ++i) {
       const Edge edge = edges[in.leftward ? edges.size() - 1 - i : i];

@@ -35,6 +35,12 @@ bool may_match(const Prefilter& needs, const Model& model) {
 std::size_t best_program(const Search& search, const Topology& topology) {
   if (search.programs.size() == 1) return 0;
   const RouteFollower routes(topology, nullptr, true);
+  if (std::ranges::any_of(search.pattern.variables, &PatternVariable::given)) {
+    std::vector<VertexId> buffer;
+    const Program& from_far_end = search.programs[1];
+    return routes.ends(from_far_end.instructions[from_far_end.start].route, buffer).size() <= Machine::kReachesKept ? 1
+                                                                                                                    : 0;
+  }
   const auto cost = [&](const Program& program) {
     return routes.estimate(program.instructions[program.start].route).total();
   };

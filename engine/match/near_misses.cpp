@@ -112,7 +112,9 @@ class Tracer final : public Machine::Listener {
       const bool counts = search_.roots.empty() || (vertex.is(role::kOp) && !vertex.is(role::kConst));
       if (!claim.is_edge() && counts && !std::ranges::contains(matched, claim.vertex)) matched.push_back(claim.vertex);
     }
-    if (matched.empty() && !misses_.empty() && !wording.has_wanted_type(misses_[0].instruction)) return Flow::kMore;
+    // A root of another type is a near miss only if all else fits.
+    const bool other_root = !misses_.empty() && misses_[0].instruction == 1 && !wording.has_wanted_type(1);
+    if (other_root && (matched.empty() || misses_.size() > 1)) return Flow::kMore;
     std::int64_t of = std::ssize(matched);
     for (const Miss& miss : misses_) {
       of += miss.lost;

@@ -16,6 +16,7 @@ class Reach {
   Reach(const PatternArrow& arrow, bool leftward, Evaluator& evaluator);
 
   void start(const NumberedModel& open, VertexId source);
+  [[nodiscard]] VertexId source() const { return source_; }
   void forget() { source_ = VertexId::kNone; }
   // The ends in a fixed order, and then kNone. If the arrow `walks_paths`, some may turn out to have no path.
   [[nodiscard]] VertexId end(std::size_t index);

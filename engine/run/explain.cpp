@@ -50,7 +50,7 @@ class Explainer {
  private:
   void add(std::string_view step, std::string_view detail, const Profile::Entry* entry = nullptr) {
     List& row = table_.rows.emplace_back(List{Value::string(step), Value::string(detail)});
-    row.resize(table_.columns.size());
+    row.resize(table_.columns.size(), Value::string(""));
     if (entry == nullptr) return;
     constexpr double kMicrosecondsPerMillisecond = 1000;
     row[2] = Value::integer(static_cast<std::int64_t>(entry->rows));
