@@ -63,7 +63,7 @@ Program ProgramBuilder::build(Start start) && {
   emit({.code = Code::kYield});
 
   program_.cuts &= !pattern_.every;
-  program_.repeats_rows |= pattern_.every ? chose_ : search_.roots.size() > 1;
+  program_.repeats_rows |= pattern_.every && chose_;
   const auto first = std::ranges::find(program_.instructions, Code::kCandidates, &Instruction::code);
   program_.start = static_cast<std::uint32_t>(first - program_.instructions.begin());
   search_.register_count = std::max(search_.register_count, next_register_);
@@ -102,6 +102,20 @@ void ProgramBuilder::note_identity() {
   program_.repeats_rows = true;
 }
 
+// Two roots that can match each other's operators find their row twice, unless they take them in ascending order.
+void ProgramBuilder::note_root(std::uint32_t index, Register after) {
+  const PatternTerm& term = pattern_.terms[index].term;
+  const auto has_types = [](const PatternTerm& root) {
+    return root.when_taken == kNoRegister && !root.test.ops().empty();
+  };
+  for (const std::uint32_t earlier : program_.term_order) {
+    if (!facts_.is_root(index) || !facts_.is_root(earlier) || program_.repeats_rows) continue;
+    const PatternTerm& other = pattern_.terms[earlier].term;
+    const bool ordered = after != kNoRegister && earlier < index && facts_.interchangeable(other, term);
+    program_.repeats_rows = !ordered && (!has_types(term) || !has_types(other) || term.test.rivals(other.test));
+  }
+}
+
 void ProgramBuilder::sets(Register reg) {
   known_[reg] = true;
   --pending_[reg];
@@ -131,6 +145,7 @@ bool ProgramBuilder::add_attached_term() {
   for (std::uint32_t i = 0; i < pattern_.terms.size(); ++i) {
     if (!waits(i) || (style_ != Style::kFast && facts_.is_root(i)) || !anchored(pattern_.terms[i].term)) continue;
     if (facts_.is_root(i)) note_identity();
+    note_root(i, kNoRegister);
     const auto first = static_cast<std::uint32_t>(program_.instructions.size());
     anchor(pattern_.terms[i].term);
     add_top(i, first);
@@ -183,6 +198,7 @@ void ProgramBuilder::add_candidates(std::uint32_t index, Route route) {
     }
   }
   program_.repeats_rows |= !candidates.root;
+  note_root(index, candidates.after);
   const std::uint32_t first = emit_key(std::move(candidates));
   known_[term.tensor] = true;
   add_top(index, first);

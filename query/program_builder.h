@@ -33,6 +33,7 @@ class ProgramBuilder {
   void close(std::uint32_t first);
   void note_choice();
   void note_identity();
+  void note_root(std::uint32_t index, Register after);
   void sets(Register reg);
   [[nodiscard]] bool known(Register reg) const { return reg != kNoRegister && known_[reg]; }
 

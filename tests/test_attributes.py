@@ -24,34 +24,58 @@ def in_effect(query, save_model, cases):
         node.name = f"{schema.name}-{schema.since_version} {attribute}"
         by_opset[schema.since_version].append((node, initializers))
     for opset, entries in by_opset.items():
-        graph = helper.make_graph([node for node, _ in entries], "g", [], [], [t for _, some in entries for t in some])
-        path = save_model(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]), f"zoo/{opset}.onnx")
+        graph = helper.make_graph(
+            [node for node, _ in entries], "g", [], [], [t for _, some in entries for t in some]
+        )
+        path = save_model(
+            helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]),
+            f"zoo/{opset}.onnx",
+        )
     return dict(query(path.parent, "MATCH (n:Op) RETURN n.name, n[split(n.name, ' ')[1]]"))
 
 
 def plain(value):
     if isinstance(value, list):
         return [plain(item) for item in value]
-    return value.decode() if isinstance(value, bytes) else np.float32(value) if isinstance(value, float) else value
+    return (
+        value.decode()
+        if isinstance(value, bytes)
+        else np.float32(value)
+        if isinstance(value, float)
+        else value
+    )
 
 
 def test_every_default_of_every_schema(query, save_model):
     cases, expected = [], []
     for schema in (schema for each in versions() for schema in each):
         for name, attribute in schema.attributes.items():
-            if attribute.default_value.type and (schema.name, schema.since_version, name) != ("GRU", 1, "direction"):
-                cases.append((schema, name, helper.make_node(schema.name, [], [f"t{len(cases)}"]), []))
+            if attribute.default_value.type and (schema.name, schema.since_version, name) != (
+                "GRU",
+                1,
+                "direction",
+            ):
+                cases.append(
+                    (schema, name, helper.make_node(schema.name, [], [f"t{len(cases)}"]), [])
+                )
                 expected.append(plain(helper.get_attribute_value(attribute.default_value)))
     found = in_effect(query, save_model, cases)
     assert len(found) > 500
-    assert {name: plain(value) for name, value in found.items()} == {case[2].name: value for case, value in zip(cases, expected, strict=True)}
+    assert {name: plain(value) for name, value in found.items()} == {
+        case[2].name: value for case, value in zip(cases, expected, strict=True)
+    }
 
 
 def test_every_attribute_that_became_an_input(query, save_model):
     kinds = {"INT": 3, "INTS": [3, 4], "FLOAT": 0.5, "FLOATS": [0.5, 2.0]}
     cases, expected = [], {}
     for each in versions():
-        lost = {name: attribute for old, new in pairwise(each) for name, attribute in old.attributes.items() if name not in new.attributes}
+        lost = {
+            name: attribute
+            for old, new in pairwise(each)
+            for name, attribute in old.attributes.items()
+            if name not in new.attributes
+        }
         for schema in each:
             for slot, parameter in enumerate(schema.inputs):
                 name = {"constant_value": "value"}.get(parameter.name, parameter.name.lower())
@@ -59,7 +83,9 @@ def test_every_attribute_that_became_an_input(query, save_model):
                     continue
                 value = kinds[lost[name].type.name]
                 tensor = numpy_helper.from_array(np.array(value), f"c{len(cases)}")
-                node = helper.make_node(schema.name, [""] * slot + [tensor.name], [f"t{len(cases)}"])
+                node = helper.make_node(
+                    schema.name, [""] * slot + [tensor.name], [f"t{len(cases)}"]
+                )
                 cases.append((schema, name, node, [tensor]))
                 expected[f"{schema.name}-{schema.since_version} {name}"] = value
     assert len(cases) > 50
@@ -69,7 +95,12 @@ def test_every_attribute_that_became_an_input(query, save_model):
 @pytest.mark.parametrize(
     ("opset", "call", "attributes", "expected"),
     [
-        (18, "y = Conv(x, w)", "n.kernel_shape, n.strides, n.dilations, n.pads", [[3, 2], [1, 1], [1, 1], [0, 0, 0, 0]]),
+        (
+            18,
+            "y = Conv(x, w)",
+            "n.kernel_shape, n.strides, n.dilations, n.pads",
+            [[3, 2], [1, 1], [1, 1], [0, 0, 0, 0]],
+        ),
         (18, 'y = Conv<auto_pad="SAME_LOWER", strides=[2,2]>(x, w)', "n.pads", [[1, 1, 1, 0]]),
         (18, 'y = Conv<auto_pad="SAME_UPPER", strides=[2,2]>(u, w)', "n.pads", [None]),
         (18, "y = ConvTranspose(x, w)", "n.output_padding", [[0, 0]]),
@@ -90,5 +121,7 @@ def test_every_attribute_that_became_an_input(query, save_model):
 )
 def test_defaults_given_in_prose(opset, call, attributes, expected, query, save_model):
     inputs = "float[1,1,5,5] x, float[1,1,3,2] w, float[1,1,4] w2, float[1,1,?,?] u"
-    path = save_model(f'<ir_version: 8, opset_import: ["" : {opset}]> g ({inputs}) => () {{ {call} }}')
+    path = save_model(
+        f'<ir_version: 8, opset_import: ["" : {opset}]> g ({inputs}) => () {{ {call} }}'
+    )
     assert query(path, f"MATCH (n:Op) RETURN {attributes}") == [expected]

@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+
 from brute_force import Operator, Term, call_matches, count_chains, edges_of
 
 ARITY = {"Relu": 1, "Neg": 1, "Split": 1, "Add": 2, "Mul": 2, "Sub": 2, "Sum": 3}
@@ -94,7 +95,11 @@ def test_call_patterns(seed, run, save_model):
         plain = ", ".join(map(str, terms))
         forms = [plain, ", ".join(map(str, reversed(terms))), "EVERY " + plain]
         for form in forms:
-            form = form.replace("EVERY ", "EVERY " + "CLOSED " * closed) if "EVERY" in form else "CLOSED " * closed + form
+            form = (
+                form.replace("EVERY ", "EVERY " + "CLOSED " * closed)
+                if "EVERY" in form
+                else "CLOSED " * closed + form
+            )
             queries.append(f"MATCH {form} {where} RETURN {len(queries)} AS n, {returned}")
         cases.append((terms, columns, call_matches(graph, outputs, terms, passes, closed)))
 

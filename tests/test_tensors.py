@@ -9,7 +9,9 @@ REAL_TYPES = [name for name in TensorProto.DataType.keys() if name not in NOT_RE
 
 
 def model_of(tensors, sparse=(), nodes=()):
-    return helper.make_model(helper.make_graph(nodes, "g", [], [], tensors, sparse_initializer=sparse))
+    return helper.make_model(
+        helper.make_graph(nodes, "g", [], [], tensors, sparse_initializer=sparse)
+    )
 
 
 def elements_for(name):
@@ -27,7 +29,9 @@ def test_every_form_of_a_type(name, query, save_model, tmp_path):
     array = np.array(elements).astype(helper.tensor_dtype_to_np_dtype(code)).reshape(2, 3)
     raw = numpy_helper.from_array(array, "raw")
     typed = helper.make_tensor("typed", code, [2, 3], elements)
-    external = TensorProto(name="external", data_type=code, dims=[2, 3], data_location=TensorProto.EXTERNAL)
+    external = TensorProto(
+        name="external", data_type=code, dims=[2, 3], data_location=TensorProto.EXTERNAL
+    )
     external.external_data.add(key="location", value="data.bin")
     external.external_data.add(key="offset", value="3")
     (tmp_path / "data.bin").write_bytes(b"pad" + raw.raw_data)
@@ -41,7 +45,14 @@ def test_every_form_of_a_type(name, query, save_model, tmp_path):
     assert rows == [rows[0]] * 5
     dtype, value, size, stats, _ = rows[0]
     assert (dtype, value, size) == (name.lower(), [elements[:3], elements[3:]], len(raw.raw_data))
-    assert stats == {"min": min(elements), "max": max(elements), "mean": pytest.approx(np.mean(elements)), "zeros": elements.count(0), "nans": 0, "infs": 0}
+    assert stats == {
+        "min": min(elements),
+        "max": max(elements),
+        "mean": pytest.approx(np.mean(elements)),
+        "zeros": elements.count(0),
+        "nans": 0,
+        "infs": 0,
+    }
 
 
 def test_strings_and_complex_numbers(query, save_model):
@@ -52,9 +63,16 @@ def test_strings_and_complex_numbers(query, save_model):
 
 
 def test_a_digest_tells_type_shape_and_elements_apart(query, save_model):
-    arrays = [np.zeros(4, np.float32), np.zeros(4, np.int32), np.zeros((2, 2), np.float32), np.eye(2, dtype=np.float32)]
+    arrays = [
+        np.zeros(4, np.float32),
+        np.zeros(4, np.int32),
+        np.zeros((2, 2), np.float32),
+        np.eye(2, dtype=np.float32),
+    ]
     tensors = [numpy_helper.from_array(array, f"t{i}") for i, array in enumerate(arrays)]
-    assert query(save_model(model_of(tensors)), "MATCH (t:Const) RETURN count(DISTINCT digest(t))") == [[4]]
+    assert query(
+        save_model(model_of(tensors)), "MATCH (t:Const) RETURN count(DISTINCT digest(t))"
+    ) == [[4]]
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])

@@ -53,7 +53,8 @@ Flow Machine::run(std::uint32_t pc) {
       case Code::kCandidates:
         return candidates(pc);
       case Code::kPick:
-        return pick(pc);
+        if (!pick_only_choice(in)) return pick(pc);
+        break;
       case Code::kBranch:
         return branch(pc);
       case Code::kExpand:
@@ -176,12 +177,13 @@ bool Machine::place(const Instruction& in) {
   return true;
 }
 
-bool Machine::commutes(const Instruction& in) const {
+bool Machine::commutes(const Instruction& in) {
   if (in.order != OperandOrder::kByOperator) return in.order == OperandOrder::kUnordered;
   const VertexId v = binding_.vertex(in.from);
-  if (!op_type((*topology_)[v].op).commutative) return false;
-  const auto broadcast =
-      may_broadcast_ ? find_attribute(open_->model->attribute_records(v), "broadcast") : std::nullopt;
+  const OpId op = (*topology_)[v].op;
+  if (std::exchange(last_op_, op) != op) last_op_commutes_ = op_type(op).commutative;
+  if (!last_op_commutes_ || !may_broadcast_) return last_op_commutes_;
+  const auto broadcast = find_attribute(open_->model->attribute_records(v), "broadcast");
   return !broadcast || equals(broadcast->value(*open_->model), Value::integer(0)) == true;
 }
 
@@ -196,6 +198,31 @@ std::uint32_t Machine::written_slot(const Instruction& in) const {
   return in.from_end ? std::max(topology_->input_arity(binding_.vertex(in.from)), in.least) - in.index : in.index;
 }
 
+// Most picks leave no choice, and so need no point to come back to.
+bool Machine::pick_only_choice(const Instruction& in) {
+  if (!binding_.has(in.from)) return false;
+  const auto inputs = topology_->inputs(binding_.vertex(in.from));
+  std::uint32_t only = Binding::kNull;
+  if (!commutes(in)) {
+    only = written_slot(in);
+  } else if (inputs.size() == 2 && !settings_.tolerant && !may_be_null(*in.term) && in.after == kNoRegister) {
+    const auto may_take = [&](std::uint32_t slot) {
+      if (inputs[slot] == TensorId::kNone || is_picked(in, slot) || slot + in.most > 1) return false;
+      const Vertex& producer = (*topology_)[VertexId{index_of(inputs[slot])}];
+      return !in.term->is_place() || in.term->when_taken != kNoRegister ||
+             in.term->test.holds(producer.op, producer.roles);
+    };
+    const bool first = may_take(0);
+    const bool second = may_take(1);
+    if (first && second) return false;
+    only = first ? 0 : second ? 1 : Binding::kNull;
+  } else {
+    return false;
+  }
+  binding_.overwrite(in.picks + in.number, only);
+  return true;
+}
+
 Flow Machine::pick(std::uint32_t pc) {
   // Equal inputs give equal matches. Looking for them pays only among a few.
   constexpr std::uint32_t kFewInputs = 32;
@@ -208,7 +235,6 @@ Flow Machine::pick(std::uint32_t pc) {
     binding_.undo(mark);
     return flow;
   };
-  if (!commutes(in)) return attempt(written_slot(in));
   const auto inputs = topology_->inputs(binding_.vertex(in.from));
   const auto count = static_cast<std::uint32_t>(inputs.size());
   const std::uint32_t first = in.after == kNoRegister ? 0 : binding_[in.after] + 1;

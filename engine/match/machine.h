@@ -81,7 +81,8 @@ class Machine {
   bool place(const Instruction& in);
   [[nodiscard]] bool is_taken(VertexId v, Register place) const;
   Flow pick(std::uint32_t pc);
-  [[nodiscard]] bool commutes(const Instruction& in) const;
+  bool pick_only_choice(const Instruction& in);
+  [[nodiscard]] bool commutes(const Instruction& in);
   [[nodiscard]] bool is_picked(const Instruction& in, std::uint32_t slot) const;
   [[nodiscard]] std::uint32_t written_slot(const Instruction& in) const;
   bool operand(const Instruction& in);
@@ -117,6 +118,8 @@ class Machine {
   std::uint64_t serial_ = 0;
   std::uint64_t searches_ = 0;
   bool may_broadcast_ = false;
+  OpId last_op_ = OpId::kNone;
+  bool last_op_commutes_ = false;
   std::optional<std::span<const VertexId>> replayed_;
   std::exception_ptr fault_;
   std::vector<std::uint32_t> items_;

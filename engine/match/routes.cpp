@@ -11,6 +11,7 @@ using Kind = Route::Kind;
 
 constexpr float kCostOfListing = 0.25F;
 constexpr float kCostOfStep = 3;
+constexpr float kCostOfIndexing = 4;
 constexpr float kUsualFanout = 1.3F;
 
 }  // namespace
@@ -35,7 +36,7 @@ RouteFollower::Estimate RouteFollower::estimate_readers(const Route& route) cons
   const float readers =
       known ? static_cast<float>(topology_.uses(TensorId{(*binding_)[from.reg]}).size()) : before.size * kUsualFanout;
   const bool must_index = !free_readers_ && !route.bound && from.kind == Kind::kVertices;
-  const float indexing = must_index ? Estimate::kCostOfTrying * static_cast<float>(topology_.size()) : 0;
+  const float indexing = must_index ? kCostOfIndexing * static_cast<float>(topology_.size()) : 0;
   const float passing =
       route.test == nullptr || route.bound ? readers : std::min(readers, estimate_vertices(*route.test).size);
   return {passing + (route.keeps_own ? before.size : 0),

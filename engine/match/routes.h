@@ -18,7 +18,7 @@ class RouteFollower {
   struct Estimate {
     [[nodiscard]] float total() const { return cost + (kCostOfTrying * size); }
 
-    static constexpr float kCostOfTrying = 4;
+    static constexpr float kCostOfTrying = 8;
     float size = 0;
     float cost = 0;
   };
