@@ -69,10 +69,18 @@ lint: lint-python lint-cxx
 
 # clang-tidy needs the generated headers, and checks each header through the files that include it.
 # The environment's g++ searches .env/include unasked, so the compile commands leave it out.
-lint-cxx: all
+lint-cxx: all build/standard.pch
 	$(CXX_FILES) | $(IN_ENV) $(ON_ALL_CORES) -n 16 clang-format --dry-run -Werror
 	git ls-files -z '*.cpp' | $(IN_ENV) $(ON_ALL_CORES) -n 1 clang-tidy -p build --quiet \
-	  --warnings-as-errors='*' --extra-arg=-isystem"$$PWD/.env/include"
+	  --warnings-as-errors='*' --extra-arg=-isystem"$$PWD/.env/include" \
+	  --extra-arg=-fPIC --extra-arg=-include-pch --extra-arg="$$PWD/build/standard.pch"
+
+# Parsing the standard library once takes a third off clang-tidy's time.
+build/standard.pch: .env/environment.yml Makefile
+	git grep -h '^#include <[a-z_]*>$$' -- '*.cpp' '*.h' | sort -u > build/standard.h
+	$(IN_ENV) clang++-22 --target="$$(.env/bin/g++ -dumpmachine)" --gcc-toolchain="$$PWD/.env" \
+	  -std=gnu++23 -O2 -DNDEBUG -fPIC -fvisibility-inlines-hidden -fpch-instantiate-templates \
+	  -x c++-header build/standard.h -o $@
 
 lint-python: env
 	$(PYTHON_FILES) | $(IN_ENV) xargs -0 ruff check

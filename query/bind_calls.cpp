@@ -229,6 +229,12 @@ Expression Binder::builtin(const Expr& expr, const FunctionInfo& function) {
   if (function.aggregates()) return aggregate(expr, function);
   if (expr.flag) fail_bind(expr.span, "only an aggregate takes DISTINCT");
   if (function.id == Builtin::kExists && expr.args[0].kind == Expr::Kind::kSubquery) return bind(expr.args[0]);
+  if (function.id == Builtin::kSize && expr.args[0].kind == Expr::Kind::kSubquery &&
+      expr.args[0].op == Operator::kExists && expr.args[0].flag) {
+    Expr count = expr.args[0];  // `size((n)-->())` counts the pattern's rows.
+    count.op = Operator::kCount;
+    return bind(count);
+  }
   const bool builds = function.id == Builtin::kTensor || function.id == Builtin::kFold;
   if (builds && purpose_ < Purpose::kRewrite)
     fail_bind(expr.span, concat(function.name, " makes a constant, which only a statement that rewrites can do"));
