@@ -8,7 +8,7 @@ import pyte
 
 UP, DOWN, LEFT = "\x1b[A", "\x1b[B", "\x1b[D"
 CTRL_C, CTRL_D, CTRL_R = "\x03", "\x04", "\x12"
-PATIENCE = 60  # Seconds. Only a failing test waits so long.
+PATIENCE = 30  # Seconds. Only a failing test waits so long.
 
 
 class Terminal:
