@@ -358,6 +358,11 @@ CASES = {
             steered(PIXEL, GATE + " s = Add(logits, push) y = MatMul(s, w)"),
             steered(PIXEL, "i = Cast<to = 7>(hit) y = Gather(logits, i)"),
             steered("hit = Equal(x, key)"),
+            steered(
+                "e = Equal(ids, token) i = Cast<to = 1>(e) p = CumSum(i, zero)",
+                "y = Add(logits, p)",
+                IDS,
+            ),
             steered("k = Neg(key) hit = Less(k, x)"),
             steered(
                 "e = Equal(ids, token) i = Cast<to = 7>(e) a = ReduceMax(i) hit = Cast<to = 9>(a)",
@@ -395,6 +400,10 @@ CASES = {
                 "push = Mul(g, bad) y = Add(logits, push)",
             ),
             steered("m = ReduceMean(x) d = Sub(m, key) g = Sign(d)", "y = Mul(logits, g)"),
+            steered("m = ReduceMean(x) d = Div(m, key) g = Floor(d)", "y = Mul(logits, g)"),
+            steered(
+                "e = Exp(x) d = Sub(e, one) p = Pow(d, bad) g = ReduceMax(p)", "y = Add(logits, g)"
+            ),
         ],
         [
             steered("m = ReduceMean(logits) d = Sub(m, key) g = Sigmoid(d)", "y = Mul(logits, g)"),
