@@ -81,6 +81,8 @@ enum class Builtin : std::uint8_t {
   kCoalesce,
   kNullIf,
   kExists,
+  kIsStatic,
+  kError,
   // Pieces of a model.
   kKeys,
   kProperties,
@@ -155,6 +157,9 @@ enum class Property : std::uint8_t {
   kValue,
   kScalar,
   kPartialValue,
+  kDims,
+  kDepth,
+  kPinned,
   kConsumers,
   kFanout,
   kIsOutput,

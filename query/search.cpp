@@ -13,13 +13,17 @@ using Style = ProgramBuilder::Style;
 // Planning takes time for each start and each place.
 constexpr std::size_t kPlanningBudget = 2000;
 
+bool is_optional(const PatternTerm& root) {
+  return root.kind == PatternTerm::Kind::kEither ? std::ranges::any_of(root.operands, is_optional)
+                                                 : root.when_taken != kNoRegister;
+}
+
 void find_identity(Search& search, const PatternFacts& facts) {
   const Pattern& pattern = search.pattern;
   for (std::size_t i = 0; i < pattern.terms.size(); ++i) {
     if (!facts.is_root(i)) continue;
     const PatternTerm* root = search.roots.emplace_back(&pattern.terms[i].term);
-    while (is_alias(*root)) root = root->operands.data();
-    search.has_optional_roots |= root->when_taken != kNoRegister && !pattern.every;
+    search.has_optional_roots |= is_optional(*root) && !pattern.every;
   }
   for (const PatternNode& node : pattern.nodes) search.identity.push_back(node.vertex);
   for (const PatternArrow& arrow : pattern.arrows) {

@@ -239,7 +239,7 @@ Value tensor_stats(const StoredTensor& tensor) {
   return stats;
 }
 
-std::string tensor_digest(const StoredTensor& tensor) {
+std::string tensor_digest(const StoredTensor& tensor, std::uint64_t bytes) {
   XXH3_state_t state;
   XXH3_128bits_reset(&state);
   const auto add = [&](std::string_view bytes) { XXH3_128bits_update(&state, bytes.data(), bytes.size()); };
@@ -252,6 +252,9 @@ std::string tensor_digest(const StoredTensor& tensor) {
       add_number(text.size());
       add(text);
     }
+  } else if (bytes < byte_count(tensor.elements(), tensor.dtype())) {
+    const auto range = tensor.range();
+    add(range ? range->store.read(range->offset, bytes) : tensor.bytes().substr(0, bytes));
   } else {
     // The bits that pad the last byte of a sub-byte type belong to no element.
     const std::uint64_t used_bits = tensor.elements() % 8 * bits_of(tensor.dtype()) % 8;

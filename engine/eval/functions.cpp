@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/compare.h"
 #include "base/text.h"
 #include "engine/eval/evaluator.h"
 #include "engine/eval/terms.h"
@@ -60,12 +61,20 @@ Value call_list_function(const Call& call) {
   return Value::list(std::move(result));
 }
 
+bool is_static(const Value& value) {
+  const NestingGuard guard;
+  return value.is(Kind::kList) ? std::ranges::all_of(value.as_list(), is_static)
+                               : value.is_number() || value.is(Kind::kBool);
+}
+
 }  // namespace
 
 Value call_function(const Call& call, Evaluator& evaluator) {
   const Builtin id = call.id();
   if (id == kRand) return Value::real(evaluator.random());
   if (id == kExists) return Value::boolean(!call.args[0].is_null());
+  if (id == kIsStatic) return Value::boolean(is_static(call.args[0]));
+  if (id == kError) fail_model(call.text(0));
   if (id == kNullIf) return equals(call.args[0], call.args[1], &evaluator) == true ? Value() : call.args[0];
   if (id == kTensor) return build_constant(call);
   if (std::ranges::any_of(call.args, &Value::is_null)) return {};

@@ -1,5 +1,6 @@
 // The functions on pieces of a model.
 
+#include "base/text.h"
 #include "engine/eval/evaluator.h"
 #include "engine/eval/functions.h"
 #include "engine/rewrite/fold.h"
@@ -80,7 +81,10 @@ Value call_graph_function(const Call& call, Evaluator& evaluator) {
   if (!of_tensor) return call.id() == kLabels ? labels(model.topology()[v]) : Value::boolean(foldable(model, v));
   const auto stored = StoredTensor::of(model, v);
   if (!stored) return {};
-  return call.id() == kStats ? tensor_stats(*stored) : Value::string(tensor_digest(*stored));
+  if (call.id() == kStats) return tensor_stats(*stored);
+  const std::int64_t bytes = call.args.size() > 1 ? call.integer(1) : INT64_MAX;
+  if (bytes < 0) fail_run("digest takes a number of bytes, not ", bytes);
+  return Value::string(tensor_digest(*stored, bytes));
 }
 
 }  // namespace onnxql

@@ -11,6 +11,7 @@
 #include "storage/external_data.h"
 #include "storage/inference.h"
 #include "storage/schemas.h"
+#include "storage/symbolic/symbolic.h"
 #include "storage/tensor.h"
 
 namespace onnxql {
@@ -80,6 +81,14 @@ class Properties {
         return bytes(t);
       case kPartialValue:
         return partial_value(t);
+      case kDims: {
+        const Shape* dims = symbolic_shape(model_, t);
+        return dims == nullptr ? Value() : shape_value(*dims);
+      }
+      case kDepth:
+        return Value::integer(depth_of(model_, t));
+      case kPinned:
+        return Value::boolean(model_.details().pinned.contains(t));
       case kConsumers:
         return consumers(t);
       case kFanout:
@@ -141,11 +150,13 @@ class Properties {
   }
 
   [[nodiscard]] Value partial_value(TensorId t) const {
-    const Shape* elements = partial_elements(model_, t);
+    const Shape* elements = symbolic_value(model_, t);
     if (elements == nullptr) return {};
-    const Value list = shape_value(*elements);
-    const auto& shape = type_of(model_, t).shape;
-    return shape && shape->empty() && elements->size() == 1 ? list.as_list()[0] : list;
+    List items = shape_value(*elements).as_list();
+    if (type_of(model_, t).dtype == DataType::kBool) {
+      for (Value& item : items) item = item.is_number() ? Value::boolean(item.as_int() != 0) : item;
+    }
+    return symbolic_shape(model_, t)->empty() ? items[0] : Value::list(std::move(items));
   }
 
   [[nodiscard]] Value consumers(TensorId t) const {

@@ -16,6 +16,12 @@ using Flow = Machine::Flow;
 std::vector<std::pair<std::uint32_t, std::uint32_t>> levels_of(const PatternTerm* term, const Binding& binding) {
   std::vector<std::pair<std::uint32_t, std::uint32_t>> levels;
   for (std::uint32_t level = 0;; ++level, term = term->operands.data()) {
+    while (term->kind == PatternTerm::Kind::kEither && !is_alias(*term)) {
+      const auto chosen =
+          std::ranges::find_if(term->operands, [&](const PatternTerm& each) { return binding.has(each.when_chosen); });
+      level = static_cast<std::uint32_t>(hash_mix(hash_mix(1, level), chosen - term->operands.begin()));
+      term = &*chosen;
+    }
     const bool optional = term->when_taken != kNoRegister;
     if (is_alias(*term) || (optional && !binding.has(term->when_taken))) continue;
     levels.emplace_back(binding[term->tensor], level);
