@@ -1,5 +1,6 @@
 // The benchmarks that must run inside one process:
 //   onnxql_bench match ZOO NAME=QUERY...   a line of JSON for each query, beside Boost's vf2
+//   onnxql_bench warm CATALOG NAME=QUERY...   a line of JSON for each query, with the graphs resident
 //   onnxql_bench scaling                   large graphs of three shapes, at two sizes
 //   onnxql_bench edits MODEL               many small statements, beside whole inferences
 
@@ -12,6 +13,7 @@
 #include "base/text.h"
 #include "benchmarks/vf2.h"
 #include "engine/database_state.h"
+#include "engine/plain_values.h"
 #include "engine/rewrite/script_run.h"
 #include "query/plan.h"
 #include "storage/inference.h"
@@ -62,6 +64,25 @@ void match(const std::string& zoo, std::span<const std::string> named_queries) {
                                    {"vf2_count", Value::integer(static_cast<std::int64_t>(peer_count.value_or(0)))},
                                    {"vf2_seconds", peer_count ? Value::real(peer_seconds) : Value()}}}));
     std::cout << line << '\n';
+  }
+}
+
+// On two threads and by the median, as the peer is measured.
+void warm(const std::string& catalog, std::span<const std::string> named_queries) {
+  constexpr int kRuns = 7;
+  Database database({.threads = 2, .keep_models = true});
+  database.add(catalog);
+  for (const std::string& named : named_queries) {
+    Table table;
+    std::vector<double> times(kRuns);
+    for (double& time : times)
+      time = best_seconds(1, [&] { table = database.query(named.substr(named.find('=') + 1)); });
+    std::ranges::sort(times);
+    const double seconds = times[kRuns / 2];
+    std::cout << plain::json(plain::object({{"name", plain::text(named.substr(0, named.find('=')))},
+                                            {"rows", plain::list_of(table.rows, Value::list)},
+                                            {"seconds", Value::real(seconds)}}))
+              << '\n';
   }
 }
 
@@ -173,12 +194,14 @@ void edits(const std::string& path) {
 int run(std::span<const std::string> args) {
   if (args.size() > 2 && args[0] == "match") {
     match(args[1], args.subspan(2));
+  } else if (args.size() > 2 && args[0] == "warm") {
+    warm(args[1], args.subspan(2));
   } else if (args.size() == 1 && args[0] == "scaling") {
     scaling();
   } else if (args.size() == 2 && args[0] == "edits") {
     edits(args[1]);
   } else {
-    fail_usage("expected match ZOO NAME=QUERY..., scaling, or edits MODEL");
+    fail_usage("expected match ZOO NAME=QUERY..., warm CATALOG NAME=QUERY..., scaling, or edits MODEL");
   }
   return 0;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/compare.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "engine/index.h"
 
@@ -12,10 +13,18 @@ namespace {
 // Looks that are quicker than this are always made. After a slower one, the pause is so many times as long.
 constexpr auto kNegligible = std::chrono::milliseconds(2);
 constexpr int kPauseFactor = 100;
+// Comparing so many files is not worth a warning.
+constexpr int kFewCopies = 200;
 
 // Empty if there are none.
-std::string differences(Catalog& catalog, int threads) {
-  catalog.check_all(threads);
+std::string differences(Catalog& catalog) {
+  // This waits on the file system, so it takes every core whatever the number of models at once.
+  std::vector<std::string> added;
+  for_each_in_order(2, available_cores(), [&](std::size_t task, int /*worker*/) -> Continuation {
+    if (task == 0) catalog.check_all(available_cores());
+    if (task == 1) added = unindexed_models(catalog);
+    return [] { return true; };
+  });
   std::vector<std::string> parts;
   const auto mention = [&](std::size_t count, std::string_view what, std::string_view first) {
     if (count > 0)
@@ -27,7 +36,9 @@ std::string differences(Catalog& catalog, int threads) {
     if (first != catalog.entries().end())
       mention(std::ranges::count(catalog.entries(), state, &CatalogEntry::state), what, first->path);
   }
-  if (const auto added = unindexed_models(catalog); !added.empty()) mention(added.size(), "new", added[0]);
+  if (!added.empty()) mention(added.size(), "new", added[0]);
+  if (const auto copied = std::ranges::count(catalog.entries(), true, &CatalogEntry::restamped); copied > kFewCopies)
+    parts.push_back(concat(counted(copied, "file"), " with new times had to be read and compared"));
   if (!catalog.complete()) parts.emplace_back("its indexing has not finished");
   return join(parts, ", ");
 }
@@ -53,10 +64,10 @@ Catalog::Selection select_entries(Catalog& catalog, const Prefilter& needs) {
   return selection;
 }
 
-std::optional<Error> StalenessWatch::look(Catalog& catalog, int threads) {
+std::optional<Error> StalenessWatch::look(Catalog& catalog) {
   const auto start = std::chrono::steady_clock::now();
   if (start < next_look_) return std::nullopt;
-  const std::string found = differences(catalog, threads);
+  const std::string found = differences(catalog);
   if (const auto cost = std::chrono::steady_clock::now() - start; cost > kNegligible)
     next_look_ = start + (cost * kPauseFactor);
   if (std::exchange(said_, found) == found || found.empty()) return std::nullopt;

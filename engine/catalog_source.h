@@ -19,7 +19,7 @@ class StalenessWatch {
  public:
   // A warning, unless the catalog is current or the same was said last time. Looking costs a system call for each
   // file, so in a run of quick queries it is done only as often as keeps it to a small share of the time.
-  [[nodiscard]] std::optional<Error> look(Catalog& catalog, int threads);
+  [[nodiscard]] std::optional<Error> look(Catalog& catalog);
 
  private:
   std::chrono::steady_clock::time_point next_look_;

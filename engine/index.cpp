@@ -122,10 +122,8 @@ class Indexing {
       throw Error(Error::Stage::kUsage, concat(in_quotes(source), " is a catalog, and only models can be indexed"), {},
                   "to bring it up to date, name it with --db; a query takes several catalogs at once");
     }
-    const bool below_root = !how_.root.empty() && source.starts_with(with_slash(how_.root)) &&
-                            !source.substr(with_slash(how_.root).size() - 1).contains("/../");
-    const std::string folder = below_root ? with_slash(how_.root) : source.substr(0, source.rfind('/') + 1);
-    named_folder(folder).files.push_back(source.substr(source.find_first_not_of('/', folder.size())));
+    const std::string folder = source.substr(0, source.rfind('/') + 1);
+    named_folder(folder).files.push_back(source.substr(folder.size()));
   }
 
   void remember(const Catalog& catalog) {

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <unordered_map>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "engine/catalog_source.h"
 #include "engine/index.h"
@@ -155,12 +156,12 @@ void Sources::override_with(std::uint32_t model, std::shared_ptr<const Model> ed
 void Sources::warn(Observer& observer) {
   for (const Error& warning : std::exchange(entries_->warnings, {})) observer.warning(warning);
   for (OpenCatalog& open : entries_->catalogs) {
-    if (const auto warning = open.staleness.look(*open.catalog, 1)) observer.warning(*warning);
+    if (const auto warning = open.staleness.look(*open.catalog)) observer.warning(*warning);
   }
 }
 
 void Sources::prefer_files() {
-  for (const OpenCatalog& open : entries_->catalogs) open.catalog->check_all(1);
+  for (const OpenCatalog& open : entries_->catalogs) open.catalog->check_all(available_cores());
   entries_->files_preferred = true;
   for (Entry& entry : entries_->models) {
     if (entry.kept && entry.kept->lazy_columns() != nullptr) entry.kept = nullptr;

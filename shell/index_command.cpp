@@ -25,7 +25,6 @@ class IndexCommand final : public Command {
     return {sources,
             catalog,
             flag("--only", "Forget every source that is not named here", how_.only),
-            text_option("--root", "DIR", "Files named one by one keep their path below this folder", how_.root),
             flag("--status", "Change nothing; list the files that are unreadable, changed, gone or new", status_),
             choice_option("--format", "How to print the result (default: table)", row_formats(), format_),
             common_.threads_option(),

@@ -25,13 +25,15 @@ PLAIN_CONV = (
 BODIES = """<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
 g (bool c, float[2,3] x) => (float[2,?] y) <int64[1] axes = {1}> {
     f = local.Leaky<slope = 0.2>(x)
+    s = Shape(f)
     y = If(c) <then_branch = t () => (float[2,1] a) { a = ReduceMean(f, axes) },
                else_branch = e () => (float[2,3] b) { b = Softmax(f) }> }
 <domain: "local", opset_import: ["" : 18]>
 Leaky <slope> (p) => (q) { q = LeakyRelu<alpha: float = @slope>(p) }"""
 OLD = """<ir_version: 6, opset_import: ["" : 11]>
-g (float[2,3] x) => (float[2,1] y) {
-    s = Softmax(x)
+g (float[2,3] x) => (float[3,1] y) {
+    t = Transpose(x)
+    s = Softmax(t)
     h = Cast<to = 10>(s)
     l = LeakyRelu<alpha = 0.1>(h)
     f = Cast<to = 1>(l)
@@ -95,6 +97,8 @@ QUERIES = [
     "MATCH (s:Softmax {axis: -1}) RETURN s.model.name",
     "MATCH (s:Softmax {axis: 1}) RETURN s.model.name",
     "MATCH (r:ReduceMean {axes: [1]}) RETURN r.model.name",
+    "MATCH (s:Shape {end: 2}) RETURN s.model.name",
+    "MATCH (t:Transpose {perm: [1, 0]}) RETURN t.model.name",
     "MATCH (l:LeakyRelu {alpha: 0.1}) RETURN l.model.name",
     "MATCH (c:Cast {to: 'float16'}) RETURN c.model.name",
     "MATCH (c:Conv) WHERE NOT c.group = 2 RETURN c.model.name",
@@ -274,7 +278,7 @@ def test_views_serve_plain_sql(index, zoo, tmp_path):
 
     size = (zoo / "old.onnx").stat().st_size
     assert rows("models", "path, bytes, ir_version, ops", "opset = 11") == [
-        ("zoo/old.onnx", size, 6, 5)
+        ("zoo/old.onnx", size, 6, 6)
     ]
     assert rows("op_counts", "path, count", "op = 'Cast'") == [("zoo/old.onnx", 2)]
     assert rows("op_edges", "reader, count", "producer = 'Conv'") == [("Relu", 1)]

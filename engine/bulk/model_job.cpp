@@ -116,9 +116,6 @@ void ScriptReach::warn_of_unknown_labels(Observer& observer) {
   op_types_.insert_range(sources_.known_operators());
   const std::vector<OpId> known(op_types_.begin(), op_types_.end());
   for (const Statement* statement : rewrites_) {
-    // Shipped rules name operators of many runtimes, and no model has them all.
-    if (statement->span.script && statement->span.script->name.starts_with("std:")) continue;
-
     for (const Error& warning : unknown_labels(*statement, known)) observer.warning(warning);
   }
 }

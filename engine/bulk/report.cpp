@@ -1,23 +1,14 @@
 // A model's report as plain values.
 
 #include <array>
-#include <ranges>
 
+#include "engine/plain_values.h"
 #include "onnxql/rewrite.h"
 
 namespace onnxql {
 namespace {
 
-Value number(std::uint64_t count) { return Value::integer(static_cast<std::int64_t>(count)); }
-
-Value text_or_null(std::string_view text) { return text.empty() ? Value() : Value::string(text); }
-
-Value object(std::vector<std::pair<std::string, Value>> entries) { return Value::map({.entries = std::move(entries)}); }
-
-template <class Item>
-Value list_of(const std::vector<Item>& items, Value (*convert)(const Item&)) {
-  return Value::list(items | std::views::transform(convert) | std::ranges::to<List>());
-}
+using namespace plain;
 
 Value skipped_value(const RuleSummary::Skipped& skipped) {
   return object({{"reason", Value::string(skipped.reason)}, {"rows", number(skipped.rows)}});

@@ -13,9 +13,6 @@ namespace onnxql {
 struct IndexOptions {
   // Forget every model and folder that this call does not name.
   bool only = false;
-  // If set, files that are named one by one and lie below this folder keep their path below it, as if they had been
-  // found there. With it, catalogs that each hold a share of a folder open together like a catalog of the whole.
-  std::string root;
 };
 
 // In models.

@@ -56,6 +56,19 @@ Value take_scalar(BlobReader& in) {
   return tag == Tag::kTypeCode ? Value::type_code(number) : Value::integer(number, stored);
 }
 
+// Whether the default follows from the type of a tensor that is computed. Inferring that would cost a third of
+// indexing.
+bool needs_inference(const Topology& topology, VertexId v, DefaultRule rule) {
+  using enum DefaultRule;
+  if (rule == kLeadingAxes || rule == kOnePerStart) {
+    const TensorId starts = topology.input(v, 1);
+    return starts != TensorId::kNone && !topology[topology.producer(starts)].is(role::kConst);
+  }
+  return std::ranges::contains(std::array{kReversedAxes, kAllAxes, kReducedAxes, kUnitAxes, kEqualParts, kRank,
+                                          kInputType, kLowest, kHighest, kAttentionScale},
+                               rule);
+}
+
 class Collector {
  public:
   Collector(const Model& model, const AttributeColumn& attributes) : model_(model), attributes_(attributes) {}
@@ -70,8 +83,10 @@ class Collector {
       watch::tick(4);
       const Group& group = group_of(v);
       for (const std::size_t feature : group.shared) ++features_[feature].count;
-      for (const std::string_view name : group.varying) {
-        if (const auto feature = attribute_feature(v, name)) ++features_[*feature].count;
+      for (const auto& [name, slot, prose] : group.varying) {
+        const bool given = slot >= 0 && topology.input(v, slot) != TensorId::kNone;
+        const bool indexed = given || prose == nullptr || !needs_inference(topology, v, prose->rule);
+        if (const auto feature = attribute_feature(v, name, indexed)) ++features_[*feature].count;
       }
       for (const TensorId t : topology.inputs(v)) {
         const OpId from = t == TensorId::kNone ? OpId::kNone : topology[topology.producer(t)].op;
@@ -85,10 +100,16 @@ class Collector {
   }
 
  private:
+  // An attribute that follows from inputs or shapes.
+  struct Varying {
+    std::string_view name;
+    int slot = -1;  // Of the input that gives it.
+    const ProseDefault* prose = nullptr;
+  };
   // Operators of one type and graph whose written attributes are the same.
   struct Group {
     std::vector<std::size_t> shared;
-    std::vector<std::string_view> varying;  // Attributes that follow from inputs or shapes.
+    std::vector<Varying> varying;
   };
 
   std::size_t number_of(Feature feature) {
@@ -98,7 +119,7 @@ class Collector {
   }
 
   // Nothing if the value is null.
-  std::optional<std::size_t> attribute_feature(VertexId v, std::string_view name, bool indexed = true) {
+  std::optional<std::size_t> attribute_feature(VertexId v, std::string_view name, bool indexed) {
     Feature feature{.kind = Feature::Kind::kAttribute, .op = model_.topology()[v].op, .attribute = std::string(name)};
     try {
       const Value value = indexed ? attribute_in_effect(model_, v, name) : Value();
@@ -131,7 +152,7 @@ class Collector {
       if (!written.insert(attribute.name).second) return;
       if (attribute.name == "axes" && attribute.value(model_).is(Kind::kList) &&
           attribute.value(model_).as_list().empty()) {
-        group.varying.push_back(attribute.name);  // For a reduction, these stand for all axes.
+        group.varying.push_back({attribute.name});  // For a reduction, these stand for all axes.
       } else {
         share(attribute.name, !attribute.holds_tensor() && attribute.type != AttributeType::kTensors);
       }
@@ -141,9 +162,10 @@ class Collector {
     const int opset = model_.opset(model_.topology()[v].graph, op_type(op).domain());
     for (const AttributeSchema& attribute : schema->attributes) {
       if (written.contains(attribute.name)) continue;
-      if (attribute.input >= 0 || find_prose_default(op_type(op), attribute.name, opset) != nullptr ||
+      const ProseDefault* prose = find_prose_default(op_type(op), attribute.name, opset);
+      if (attribute.input >= 0 || prose != nullptr ||
           spelling_at(op_type(op), schema, attribute.name) != attribute.name) {
-        group.varying.push_back(attribute.name);
+        group.varying.push_back({attribute.name, attribute.input, prose});
       } else {
         share(attribute.name, true);
       }
