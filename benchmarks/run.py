@@ -12,6 +12,7 @@ from pathlib import Path
 import workload_catalog
 import workload_engine
 import workload_match
+import workload_python
 import workload_query
 import workload_rewrite
 import workload_simplify
@@ -26,6 +27,7 @@ WORKLOADS: dict[str, tuple[str, Callable[[Bench], None]]] = {
     "5": ("5. Simplifying", workload_simplify.measure),
     "scaling": ("Scaling", workload_engine.scaling),
     "edits": ("Edits", workload_engine.edits),
+    "python": ("Python", workload_python.measure),
 }
 
 

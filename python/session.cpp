@@ -195,6 +195,7 @@ Value Session::call_function(const std::string& name, std::span<const Value> arg
   } catch (const nb::builtin_exception& error) {
     throw Error(Error::Stage::kRun, name + "() gave a wrong result: " + error.what());
   } catch (const nb::python_error& error) {
+    std::ignore = error.what();  // Before Python 3.12, only this makes an instance of the exception.
     call_.attr("causes").attr("append")(error.value());
     throw Error(error.matches(PyExc_Exception) ? Error::Stage::kRun : Error::Stage::kStopped,
                 name + "() raised " + text_of(nb::repr(error.value())));

@@ -349,7 +349,8 @@ def test_editing_in_memory(path):
     assert path.read_bytes() == edited
 
 
-def test_audit(save_model, tmp_path, run):
+def test_audit(save_model, tmp_path, run, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     path = save_model("g (float[2] x) => (float[2] y) { [idle] t = Relu(x) y = Neg(x) }")
     findings = onnxql.audit(path, report=tmp_path / "report.sarif")
     assert findings["check"] == ["dead_operator"]

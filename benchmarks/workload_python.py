@@ -1,0 +1,41 @@
+"""What the Python package adds to a query, and what it takes to reach pandas."""
+
+import json
+import sys
+import timeit
+from functools import partial
+
+from bench import Bench
+from measure import expect, run
+from patterns import PATTERNS
+from report import duration, print_table, verdict
+
+RUNS = 30  # As in engine.cpp.
+MOST = 1.2
+MILLION_ROWS = "UNWIND range(1, 1000000) AS i RETURN i, i / 2.0 AS half, i % 2 = 0 AS even"
+
+
+def measure(bench: Bench) -> None:
+    sys.path.insert(0, str(bench.build / "python"))
+    import onnxql
+
+    database = onnxql.Database(bench.zoo, threads=1)
+    rows = []
+    for pattern in PATTERNS:
+        done = run([bench.onnxql_bench, "match", bench.zoo, f"{pattern.name}={pattern.query}"])
+        native = json.loads(done.stdout)["seconds"]
+
+        def count(text: str = pattern.query) -> int:
+            return int(database.query(text).scalar())
+
+        expect(f"Python's count of {pattern.name}", count(), pattern.count)
+        seconds = min(timeit.repeat(count, number=1, repeat=RUNS))
+        ratio = seconds / native
+        target = verdict(f"at most {MOST}x", ratio <= MOST)
+        rows.append([pattern.name, duration(native), duration(seconds), f"{ratio:.2f}x", target])
+
+    query = partial(database.query, MILLION_ROWS)
+    steps = (query, query().to_pandas)
+    finding, converting = (min(timeit.repeat(step, number=1, repeat=3)) for step in steps)
+    note = f"A million rows of three numbers: {duration(finding)} to find, {duration(converting)} to pandas."
+    print_table(("pattern", "C++", "Python", "ratio", "target"), rows, [note])
