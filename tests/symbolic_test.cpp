@@ -13,9 +13,15 @@ TensorId named(const Model& model, std::string_view name) {
   return TensorId{id};
 }
 
-std::string text_of(const Shape* shape) { return shape == nullptr ? "null" : Type::tensor(DataType::kFloat, *shape).text().substr(5); }
-std::string dims(const Model& model, std::string_view name) { return text_of(symbolic_shape(model, named(model, name))); }
-std::string value(const Model& model, std::string_view name) { return text_of(symbolic_value(model, named(model, name))); }
+std::string text_of(const Shape* shape) {
+  return shape == nullptr ? "null" : Type::tensor(DataType::kFloat, *shape).text().substr(5);
+}
+std::string dims(const Model& model, std::string_view name) {
+  return text_of(symbolic_shape(model, named(model, name)));
+}
+std::string value(const Model& model, std::string_view name) {
+  return text_of(symbolic_value(model, named(model, name)));
+}
 
 TEST(Symbolic, CancelsSymbolsInAReshape) {
   const Model model = model_from_text(R"(g (float[B,S,8] x) => (float[?,?,?,?] y)
@@ -36,7 +42,8 @@ TEST(Symbolic, TakesNoDeclaredNameOrSizeOnTrust) {
 }
 
 TEST(Symbolic, KeepsOneSymbolUnderRepeatedBroadcasting) {
-  const Model model = model_from_text("g (float[N] a, float[M] b) => (float[?] z) { y = Add(a, b) w = Mul(b, y) z = Add(w, a) }");
+  const Model model =
+      model_from_text("g (float[N] a, float[M] b) => (float[?] z) { y = Add(a, b) w = Mul(b, y) z = Add(w, a) }");
   EXPECT_NE(dims(model, "y"), dims(model, "a"));
   EXPECT_EQ(dims(model, "z"), dims(model, "y"));
 }
@@ -58,6 +65,13 @@ TEST(Symbolic, FollowsConvolutionsAndSlices) {
   EXPECT_EQ(dims(model, "y"), "[1,1,H]");
   EXPECT_NE(dims(model, "less"), "[1,1,H]");
   EXPECT_NE(dims(model, "some"), "[1,1,5]");
+}
+
+TEST(Symbolic, PassesThroughOperatorsOfOnnxRuntime) {
+  const Model model = model_from_text(R"(<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
+    g (float[B,32] x, uint8[8,1,16] w, float[8] scales) => (float[?,?] y) {
+    m = com.microsoft.MatMulNBits<K=32, N=8, block_size=32>(x, w, scales) y = com.microsoft.Gelu(m) })");
+  EXPECT_EQ(dims(model, "y"), "[B,8]");
 }
 
 }  // namespace

@@ -82,6 +82,9 @@ bool Editor::only_identity_can_return(VertexId output, TensorId t) const {
   const Vertex& producer = producer_of(model_.topology(), t);
   const GraphId home = model_.topology()[output].graph;
   if (producer.graph != home) return true;
+  // ONNX Runtime's Scan never writes a state that the body returns as it came.
+  const VertexId owner = model_.graph(home).owner;
+  if (owner != VertexId::kNone && model_.topology()[owner].op == op_id("Scan")) return !producer.is(role::kOp);
   if (home != GraphId::kMain) return model_.graph(home).is_function() && producer.is(role::kBodyInput);
   return model_.name(t) != model_.detail(output).name &&
          (producer.is(role::kInput | role::kUndefined) || is_trained(model_, t));

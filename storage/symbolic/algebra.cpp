@@ -24,7 +24,9 @@ bool is_identifier(std::string_view name) {
 Dim Algebra::variable(std::string_view key, bool nonnegative, std::string_view name) {
   if (const auto found = by_key_.find(key); found != by_key_.end()) return found->second;
   const auto id = static_cast<std::uint32_t>(variables_.size());
-  const std::string text = is_identifier(name) && !polynomials_.contains(name) ? std::string(name) : concat(is_identifier(name) ? name : "", '?', id);
+  const std::string text = is_identifier(name) && !polynomials_.contains(name)
+                               ? std::string(name)
+                               : concat(is_identifier(name) ? name : "", '?', id);
   variables_.push_back({text, nonnegative});
   polynomials_.emplace(text, Polynomial{{{id}, 1}});
   return by_key_.emplace(key, Dim{.symbol = text}).first->second;
@@ -120,7 +122,8 @@ Dim Algebra::quotient(const Dim& a, const Dim& b) {
 bool Algebra::nonnegative(const Dim& a) const {
   if (a.size || !a.known()) return a.size >= 0;
   return std::ranges::all_of(polynomials_.at(a.symbol), [&](const auto& term) {
-    return term.second > 0 && std::ranges::all_of(term.first, [&](std::uint32_t id) { return variables_[id].nonnegative; });
+    return term.second > 0 &&
+           std::ranges::all_of(term.first, [&](std::uint32_t id) { return variables_[id].nonnegative; });
   });
 }
 

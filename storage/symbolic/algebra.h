@@ -29,7 +29,9 @@ class Algebra {
   Dim quotient(const Dim& a, const Dim& b);
   // Unknown unless nothing is left over.
   Dim exact_quotient(const Dim& a, const Dim& b);
-  Dim at_least_zero(const Dim& a) { return a.size ? number(std::max<std::int64_t>(*a.size, 0)) : nonnegative(a) ? a : size_from("clamp", {a}); }
+  Dim at_least_zero(const Dim& a) {
+    return a.size ? number(std::max<std::int64_t>(*a.size, 0)) : nonnegative(a) ? a : size_from("clamp", {a});
+  }
   // These two take sizes. They assume that a size of 1 is not broadcast against an empty one.
   Dim minimum(const Dim& a, const Dim& b);
   Dim broadcast(const Dim& a, const Dim& b);
@@ -42,7 +44,9 @@ class Algebra {
  private:
   using Monomial = std::vector<std::uint32_t>;  // Numbers of variables, ascending.
   struct HighestFirst {
-    bool operator()(const Monomial& a, const Monomial& b) const { return a.size() != b.size() ? a.size() > b.size() : a < b; }
+    bool operator()(const Monomial& a, const Monomial& b) const {
+      return a.size() != b.size() ? a.size() > b.size() : a < b;
+    }
   };
   using Polynomial = std::map<Monomial, std::int64_t, HighestFirst>;
   struct Variable {

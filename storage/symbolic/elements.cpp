@@ -39,7 +39,8 @@ Dim element(const Operands& in, std::size_t index, DataType dtype) {
   if (op == "Neg") return algebra.difference(number(0), a);
   if (op == "Mul") return algebra.product(a, b);
   if (op == "Div") return algebra.quotient(a, b);
-  if (op == "Mod" && algebra.nonnegative(a) && algebra.nonnegative(b)) return algebra.difference(a, algebra.product(algebra.quotient(a, b), b));
+  if (op == "Mod" && algebra.nonnegative(a) && algebra.nonnegative(b))
+    return algebra.difference(a, algebra.product(algebra.quotient(a, b), b));
   if (op == "Not") return negation(a);
   if (op == "Less") return less(algebra, a, b);
   if (op == "Greater") return less(algebra, b, a);
@@ -52,7 +53,9 @@ Dim element(const Operands& in, std::size_t index, DataType dtype) {
 
 Shape sizes_taken(const Operands& in, const Shape& shape) {
   const auto rank = std::ssize(shape);
-  const auto place = [&](std::int64_t axis) { return shape.begin() + std::clamp<std::int64_t>(axis < 0 ? axis + rank : axis, 0, rank); };
+  const auto place = [&](std::int64_t axis) {
+    return shape.begin() + std::clamp<std::int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+  };
   const auto first = place(in.integer("start", 0));
   return {first, std::max(first, place(in.integer("end", rank)))};
 }
@@ -80,13 +83,15 @@ Shape sliced(const Operands& in, const Shape& data) {
   if (!slices || slices->size() != 1) return {};
   const auto taken = slices->front().of(number(std::ssize(data)));
   Shape result;
-  for (std::int64_t i = 0; taken && i < taken->count; ++i) result.push_back(data[taken->first + (i * slices->front().step.size.value_or(1))]);
+  for (std::int64_t i = 0; taken && i < taken->count; ++i)
+    result.push_back(data[taken->first + (i * slices->front().step.size.value_or(1))]);
   return result;
 }
 
 Shape filled(const Operands& in, std::size_t count) {
   const Value value = in.attribute("value");
-  const bool integer = value.is(Value::Kind::kList) && value.as_list().size() == 1 && value.as_list()[0].is(Value::Kind::kInt);
+  const bool integer =
+      value.is(Value::Kind::kList) && value.as_list().size() == 1 && value.as_list()[0].is(Value::Kind::kInt);
   return integer ? Shape(count, number(value.as_list()[0].as_int())) : Shape();
 }
 

@@ -36,7 +36,8 @@ std::int64_t Operands::integer(std::string_view name, std::int64_t otherwise) co
 std::optional<Shape> Operands::setting(std::string_view name, std::size_t slot, std::optional<Shape> otherwise) const {
   if (const Value written = attribute(name); written.is(Value::Kind::kList)) {
     Shape numbers;
-    for (const Value& item : written.as_list()) numbers.push_back(item.is(Value::Kind::kInt) ? Algebra::number(item.as_int()) : Dim());
+    for (const Value& item : written.as_list())
+      numbers.push_back(item.is(Value::Kind::kInt) ? Algebra::number(item.as_int()) : Dim());
     return numbers;
   }
   if (!has(slot)) return otherwise;
@@ -50,7 +51,8 @@ std::optional<std::size_t> position_in(std::size_t count, std::optional<std::int
 }
 
 std::optional<AxisSlice::Taken> AxisSlice::of(const Dim& size) const {
-  if (!size.size || !start.size || !end.size || !step.size || step.size == 0 || step.size == INT64_MIN) return std::nullopt;
+  if (!size.size || !start.size || !end.size || !step.size || step.size == 0 || step.size == INT64_MIN)
+    return std::nullopt;
   const std::int64_t length = *size.size;
   if (length == 0) return Taken{0, 0};
   const bool forwards = step.size > 0;

@@ -21,7 +21,8 @@ struct Operands {
   [[nodiscard]] Value attribute(std::string_view name) const;
   [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t otherwise) const;
   // An attribute of integers, or else the input that has replaced it, or else `otherwise` if both are absent.
-  [[nodiscard]] std::optional<Shape> setting(std::string_view name, std::size_t slot, std::optional<Shape> otherwise = {}) const;
+  [[nodiscard]] std::optional<Shape> setting(std::string_view name, std::size_t slot,
+                                             std::optional<Shape> otherwise = {}) const;
 
   const Model& model;
   const TypeTable& table;

@@ -60,7 +60,8 @@ Sizes reshaped(const Operands& in) {
       dim = {};
     }
   }
-  if (rest != nullptr) *rest = input == nullptr ? Dim() : in.algebra.quotient(in.algebra.product(*input), in.algebra.product(*result));
+  if (rest != nullptr)
+    *rest = input == nullptr ? Dim() : in.algebra.quotient(in.algebra.product(*input), in.algebra.product(*result));
   return result;
 }
 
@@ -105,7 +106,8 @@ Sizes padded(const Operands& in, Shape result) {
   const Sizes pads = in.setting("pads", 1);
   if (!pads || in.has(3) || pads->size() != 2 * result.size()) return std::nullopt;
   for (std::size_t axis = 0; axis < result.size(); ++axis) {
-    result[axis] = in.algebra.at_least_zero(in.algebra.sum(result[axis], in.algebra.sum((*pads)[axis], (*pads)[axis + result.size()])));
+    result[axis] = in.algebra.at_least_zero(
+        in.algebra.sum(result[axis], in.algebra.sum((*pads)[axis], (*pads)[axis + result.size()])));
   }
   return result;
 }
@@ -113,7 +115,8 @@ Sizes padded(const Operands& in, Shape result) {
 Sizes tiled(const Operands& in, Shape result) {
   const Sizes repeats = given_sizes(in, 1);
   if (!repeats || in.has(2) || repeats->size() != result.size()) return std::nullopt;
-  for (std::size_t axis = 0; axis < result.size(); ++axis) result[axis] = in.algebra.product(result[axis], (*repeats)[axis]);
+  for (std::size_t axis = 0; axis < result.size(); ++axis)
+    result[axis] = in.algebra.product(result[axis], (*repeats)[axis]);
   return result;
 }
 
@@ -140,7 +143,8 @@ Sizes resized(const Operands& in, Shape result) {
 // Convolutions and pooling. Sizes that are numbers are left to ONNX.
 Sizes windowed(const Operands& in, const Shape& input) {
   const Value auto_pad = in.attribute("auto_pad");
-  const bool plain = (!auto_pad.is(Value::Kind::kString) || auto_pad.as_string() == "NOTSET") && in.integer("ceil_mode", 0) == 0 && in.attribute("output_shape").is_null();
+  const bool plain = (!auto_pad.is(Value::Kind::kString) || auto_pad.as_string() == "NOTSET") &&
+                     in.integer("ceil_mode", 0) == 0 && in.attribute("output_shape").is_null();
   if (input.size() < 3 || !plain) return std::nullopt;
   const std::size_t spatial = input.size() - 2;
   const auto list = [&](std::string_view name, std::size_t count, Shape otherwise) {
@@ -148,7 +152,9 @@ Sizes windowed(const Operands& in, const Shape& input) {
     return found.size() == count ? found : Shape(count);
   };
   const Shape* weight = in.shape(1);
-  const Shape kernel = list("kernel_shape", spatial, weight != nullptr && weight->size() > 2 ? Shape(weight->begin() + 2, weight->end()) : Shape());
+  const Shape kernel =
+      list("kernel_shape", spatial,
+           weight != nullptr && weight->size() > 2 ? Shape(weight->begin() + 2, weight->end()) : Shape());
   const Shape strides = list("strides", spatial, Shape(spatial, number(1)));
   const Shape dilations = list("dilations", spatial, Shape(spatial, number(1)));
   const Shape pads = list("pads", 2 * spatial, Shape(2 * spatial, number(0)));
@@ -164,14 +170,17 @@ Sizes windowed(const Operands& in, const Shape& input) {
       const Dim spread = algebra.product(algebra.difference(size, number(1)), strides[i]);
       result[i + 2] = algebra.at_least_zero(algebra.sum(spread, algebra.sum(loss, extra[i])));
     } else {
-      result[i + 2] = algebra.quotient(algebra.at_least_zero(algebra.sum(algebra.difference(size, loss), strides[i])), strides[i]);
+      result[i + 2] =
+          algebra.quotient(algebra.at_least_zero(algebra.sum(algebra.difference(size, loss), strides[i])), strides[i]);
     }
   }
   return result;
 }
 
 Sizes range(const Operands& in) {
-  const auto scalar = [&](std::size_t slot) { return in.elements(slot) != nullptr && in.elements(slot)->size() == 1 ? in.elements(slot)->front() : Dim(); };
+  const auto scalar = [&](std::size_t slot) {
+    return in.elements(slot) != nullptr && in.elements(slot)->size() == 1 ? in.elements(slot)->front() : Dim();
+  };
   if (scalar(2).size != 1) return std::nullopt;
   return Shape{in.algebra.at_least_zero(in.algebra.difference(scalar(1), scalar(0)))};
 }
@@ -185,7 +194,10 @@ std::optional<Shape> symbolic_sizes(const Operands& operands) {
   if (op == "ConstantOfShape") return given_sizes(operands, 0);
   if (operands.shape(0) == nullptr) return std::nullopt;
   const Shape& input = *operands.shape(0);
-  if (lists_word("Add Sub Mul Div Mod Pow And Or Xor Equal Less LessOrEqual Greater GreaterOrEqual Where Max Min Sum Mean", op)) return elementwise(operands);
+  if (lists_word(
+          "Add Sub Mul Div Mod Pow And Or Xor Equal Less LessOrEqual Greater GreaterOrEqual Where Max Min Sum Mean",
+          op))
+    return elementwise(operands);
   if (lists_word("Conv ConvInteger ConvTranspose MaxPool AveragePool", op)) return windowed(operands, input);
   if (op == "MatMul" || op == "MatMulInteger") return matrix_product(operands, input);
   if (op == "Flatten") return flattened(operands, input);
@@ -194,7 +206,10 @@ std::optional<Shape> symbolic_sizes(const Operands& operands) {
   if (op == "Pad") return padded(operands, input);
   if (op == "Tile") return tiled(operands, input);
   if (op == "Resize") return resized(operands, input);
-  if (op == "Expand") return given_sizes(operands, 1).transform([&](const Shape& sizes) { return broadcast(operands.algebra, input, sizes); });
+  if (op == "Expand")
+    return given_sizes(operands, 1).transform([&](const Shape& sizes) {
+      return broadcast(operands.algebra, input, sizes);
+    });
   return std::nullopt;
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/watch.h"
 #include "storage/attribute.h"
+#include "storage/attribute_history.h"
 #include "storage/inference.h"
 #include "storage/new_operator_types.h"
 #include "storage/order.h"
@@ -18,7 +19,8 @@ constexpr std::uint64_t kMostElements = 32;
 
 // Nothing unless the elements of such a tensor are followed.
 std::optional<std::size_t> followed_elements(const Type& type) {
-  const bool integers = type.dtype == DataType::kInt64 || type.dtype == DataType::kInt32 || type.dtype == DataType::kBool;
+  const bool integers =
+      type.dtype == DataType::kInt64 || type.dtype == DataType::kInt32 || type.dtype == DataType::kBool;
   if (!integers || !type.shape || type.shape->size() > 1) return std::nullopt;
   const auto count = type.elements();
   return count && *count <= kMostElements ? count : std::nullopt;
@@ -90,15 +92,18 @@ class SymbolicTypes {
     };
     causes_.assign({StringHash()(model_->detail(v).record), index_of(vertex.op), vertex.roles});
     if (vertex.is(role::kOp)) causes_.push_back(model_->opset(vertex.graph, op_type(vertex.op).domain()));
-    for (const TensorId t : model_->topology().inputs(v)) add(t == TensorId::kNone ? Facts() : entries_[index_of(t)].facts);
-    for (std::uint32_t port = 0; borrowed && port < vertex.output_count; ++port) add(facts_of(*model_, TensorId{index_of(v) + port}));
+    for (const TensorId t : model_->topology().inputs(v))
+      add(t == TensorId::kNone ? Facts() : entries_[index_of(t)].facts);
+    for (std::uint32_t port = 0; borrowed && port < vertex.output_count; ++port)
+      add(facts_of(*model_, TensorId{index_of(v) + port}));
   }
 
   void update(VertexId v) {
     const Vertex& vertex = model_->topology()[v];
     Entry& own = entries_[index_of(v)];
     std::uint32_t depth = 0;
-    for_each_predecessor(*model_, v, [&](VertexId earlier) { depth = std::max(depth, entries_[index_of(earlier)].depth); });
+    for_each_predecessor(*model_, v,
+                         [&](VertexId earlier) { depth = std::max(depth, entries_[index_of(earlier)].depth); });
     if (vertex.is(role::kOp) && !vertex.is(role::kConst)) ++depth;
     for (Entry& output : std::span(&own, std::max(vertex.output_count, 1U))) output.depth = depth;
     if (vertex.is(role::kAnyOutput)) return;
@@ -125,10 +130,12 @@ class SymbolicTypes {
       const bool plain = table_.types[stored.inferred].sizes().has_value();
       return {.type = plain ? stored.inferred : TypeId::kUnknown};
     }
-    const auto [found, added] = constants_.try_emplace(stored.constant, Facts{.type = stored.inferred, .constant = stored.constant});
+    const auto [found, added] =
+        constants_.try_emplace(stored.constant, Facts{.type = stored.inferred, .constant = stored.constant});
     if (added && followed_elements(table_.types[stored.inferred])) {
       Shape elements;
-      for (const Value& item : StoredTensor::of_record(*model_, table_.constants[stored.constant]).flat()) elements.push_back(Algebra::number(item.as_int()));
+      for (const Value& item : StoredTensor::of_record(*model_, table_.constants[stored.constant]).flat())
+        elements.push_back(Algebra::number(item.as_int()));
       found->second.elements = intern(elements);
     }
     return found->second;
@@ -138,18 +145,23 @@ class SymbolicTypes {
     const Topology& topology = model_->topology();
     const Vertex& vertex = topology[v];
     const std::string_view record = model_->detail(v).record;
-    const bool has_rules = vertex.is(role::kOp) && !vertex.is(role::kOwnsBodies) && schema_of(*model_, v) != nullptr && !refers_to_caller(record);
+    const bool has_rules = vertex.is(role::kOp) && !vertex.is(role::kOwnsBodies) && schema_of(*model_, v) != nullptr &&
+                           !refers_to_caller(record);
     std::span<const Facts> inferred;
     if (has_rules) {
       const std::string attributes = wire::select(record, fields::node::kAttribute);
-      OperatorCall call{.op = vertex.op, .opset = model_->opset(vertex.graph, op_type(vertex.op).domain()), .attributes = attributes};
-      for (const TensorId t : topology.inputs(v)) call.inputs.push_back(t == TensorId::kNone ? std::nullopt : std::optional(entries_[index_of(t)].facts));
-      for (std::uint32_t port = 0; port < vertex.output_count; ++port) call.outputs.push_back(topology.output(v, port) != TensorId::kNone);
+      OperatorCall call{
+          .op = vertex.op, .opset = model_->opset(vertex.graph, op_type(vertex.op).domain()), .attributes = attributes};
+      for (const TensorId t : topology.inputs(v))
+        call.inputs.push_back(t == TensorId::kNone ? std::nullopt : std::optional(entries_[index_of(t)].facts));
+      for (std::uint32_t port = 0; port < vertex.output_count; ++port)
+        call.outputs.push_back(topology.output(v, port) != TensorId::kNone);
       inferred = outcome_of(call);
     }
     for (std::uint32_t port = 0; port < vertex.output_count; ++port) {
       const TensorId t{index_of(v) + port};
       Facts facts = port < inferred.size() ? inferred[port] : Facts();
+      if (port == 0 && !has_rules && vertex.is(role::kOp)) facts.type = runtime_operator_type(v);
       if (!table_.types[facts.type].shape) {
         entries_[index_of(v)].borrowed = true;
         // What is declared there may be what one traced run happened to have.
@@ -159,13 +171,34 @@ class SymbolicTypes {
     }
   }
 
+  // ONNX has no schema for what ONNX Runtime's optimizer and quantizer write, and these lie on a model's main path.
+  TypeId runtime_operator_type(VertexId v) {
+    const OpType& op = op_type(model_->topology()[v].op);
+    const TensorId input = model_->topology().input(v, 0);
+    if ((!op.domain().empty() && op.domain() != "com.microsoft") || input == TensorId::kNone) return TypeId::kUnknown;
+    const TypeId same = entries_[index_of(input)].facts.type;
+    if (lists_word("LayerNormalization SimplifiedLayerNormalization SkipLayerNormalization "
+                   "SkipSimplifiedLayerNormalization Gelu FastGelu BiasGelu QuickGelu",
+                   op.name()))
+      return same;
+    Type type = table_.types[same];
+    const auto columns = find_attribute(model_->detail(v).record, "N");
+    const Value count = columns ? columns->value(*model_) : Value();
+    if (!lists_word("MatMulNBits MatMulBnb4", op.name()) || !type.shape || type.shape->empty() ||
+        !count.is(Value::Kind::kInt))
+      return TypeId::kUnknown;
+    type.shape->back() = Algebra::number(count.as_int());
+    return table_.add(type);
+  }
+
   TypeId borrowed_type(TensorId t, bool rank_only) {
     Type type = type_of(*model_, t);
     if (!type.shape) return type.kind == Type::Kind::kTensor ? table_.add(type) : TypeId::kUnknown;
     const bool input = model_->topology()[model_->topology().producer(t)].is(role::kInput);
     for (std::size_t axis = 0; axis < type.shape->size(); ++axis) {
       Dim& dim = (*type.shape)[axis];
-      if (rank_only || !dim.size) dim = algebra_.variable(concat("size ", index_of(t), ' ', axis), true, input ? dim.symbol : "");
+      if (rank_only || !dim.size)
+        dim = algebra_.variable(concat("size ", index_of(t), ' ', axis), true, input ? dim.symbol : "");
     }
     return table_.add(type);
   }
@@ -179,20 +212,26 @@ class SymbolicTypes {
       return dims;
     };
     const Type& type = table_.types[facts.type];
-    if (type.shape && !std::ranges::all_of(*type.shape, &Dim::known)) facts.type = table_.add(Type::tensor(type.dtype, fill(*type.shape, "size")));
+    if (type.shape && !std::ranges::all_of(*type.shape, &Dim::known))
+      facts.type = table_.add(Type::tensor(type.dtype, fill(*type.shape, "size")));
     if (const auto count = followed_elements(type)) {
       const Shape& elements = table_.elements[facts.elements];
-      if (elements.empty() || !std::ranges::all_of(elements, &Dim::known)) facts.elements = intern(fill(elements.empty() ? Shape(*count) : elements, "element"));
+      if (elements.empty() || !std::ranges::all_of(elements, &Dim::known))
+        facts.elements = intern(fill(elements.empty() ? Shape(*count) : elements, "element"));
     }
     return facts;
   }
 
   std::span<const Facts> outcome_of(const OperatorCall& call) {
     std::string key;
-    for (const std::size_t number : {std::size_t{index_of(call.op)}, static_cast<std::size_t>(call.opset), call.inputs.size(), call.outputs.size()}) wire::put_varint(key, number);
+    for (const std::size_t number : {std::size_t{index_of(call.op)}, static_cast<std::size_t>(call.opset),
+                                     call.inputs.size(), call.outputs.size()})
+      wire::put_varint(key, number);
     for (const auto& input : call.inputs) {
       const Facts facts = input.value_or(Facts());
-      for (const std::uint32_t number : {input ? index_of(facts.type) + 1 : 0, index_of(facts.elements), index_of(facts.constant)}) wire::put_varint(key, number);
+      for (const std::uint32_t number :
+           {input ? index_of(facts.type) + 1 : 0, index_of(facts.elements), index_of(facts.constant)})
+        wire::put_varint(key, number);
     }
     for (const bool present : call.outputs) key += present ? '1' : '0';
     key += call.attributes;
@@ -208,7 +247,8 @@ class SymbolicTypes {
       outputs.push_back({.type = without_foreign_symbols(output.type)});
       valid &= output.fault == FaultId::kNone;
     }
-    if (valid && !outputs.empty() && op_type(call.op).domain().empty()) refine({*model_, table_, call, algebra_}, outputs[0]);
+    if (valid && !outputs.empty() && op_type(call.op).domain().empty())
+      refine({*model_, table_, call, algebra_}, outputs[0]);
     return outcomes_.emplace(std::move(key), std::move(outputs)).first->second;
   }
 
@@ -232,10 +272,14 @@ class SymbolicTypes {
     const auto count = followed_elements(type);
     if (!count) return;
     const Shape elements = symbolic_elements(operands, type.dtype, *count);
-    const auto overflows = [&](const Dim& dim) { return type.dtype == DataType::kInt32 && !std::in_range<std::int32_t>(dim.size.value_or(0)); };
+    const auto overflows = [&](const Dim& dim) {
+      return type.dtype == DataType::kInt32 && !std::in_range<std::int32_t>(dim.size.value_or(0));
+    };
     if (elements.size() != *count || std::ranges::any_of(elements, overflows)) return;
     output.elements = intern(elements);
-    if (type.dtype == DataType::kBool || !std::ranges::all_of(elements, [](const Dim& dim) { return dim.size.has_value(); })) return;
+    if (type.dtype == DataType::kBool ||
+        !std::ranges::all_of(elements, [](const Dim& dim) { return dim.size.has_value(); }))
+      return;
     TensorData data = TensorData::from_value(shape_value(elements), type.dtype);
     data.dims = type.sizes().value_or(data.dims);
     std::string constant = data.record();
