@@ -91,6 +91,22 @@ if(ONNXQL_TESTS)
   add_executable(onnxql_bench benchmarks/engine.cpp)
   target_link_libraries(onnxql_bench PRIVATE onnxql_vf2)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/*_test.cpp)
+  add_library(onnxql_fuzz_targets STATIC tests/fuzz/seeds.cpp tests/fuzz/targets.cpp)
+  target_link_libraries(onnxql_fuzz_targets PUBLIC onnxql_query onnxql_storage)
+  # `make fuzz` instruments every library and links libFuzzer. Otherwise this is only compiled, for the linters.
+  add_library(onnxql_fuzz_main OBJECT tests/fuzz/main.cpp)
+  target_link_libraries(onnxql_fuzz_main PUBLIC onnxql_fuzz_targets)
+  if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+    add_executable(onnxql_fuzz)
+    target_link_libraries(onnxql_fuzz PRIVATE onnxql_fuzz_main -fsanitize=fuzzer)
+  endif()
+
+  add_library(onnxql_faults MODULE tests/faults.cpp)
+  target_compile_options(onnxql_faults PRIVATE -fno-sanitize=all)
+  target_link_options(onnxql_faults PRIVATE -fno-sanitize=all)
+
   add_executable(onnxql_tests ${test_sources})
-  target_link_libraries(onnxql_tests PRIVATE onnxql_vf2 ONNX::onnx ONNX::onnx_proto GTest::gtest_main)
+  set_source_files_properties(tests/fuzz_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                              ONNXQL_FUZZ_FINDINGS="${PROJECT_SOURCE_DIR}/tests/fuzz/findings")
+  target_link_libraries(onnxql_tests PRIVATE onnxql_vf2 onnxql_fuzz_targets ONNX::onnx ONNX::onnx_proto GTest::gtest_main)
 endif()

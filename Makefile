@@ -17,7 +17,12 @@ ZOO ?=
 # For `make wheel`: the Python that the wheel is for.
 WHEEL_PYTHON ?= python3
 
+# For `make fuzz`: which targets to run, and for how long each.
+FUZZ ?= model script catalog
+FUZZ_SECONDS ?= 1200
+
 .PHONY: build all env configure test demo wheel test-install bench lint lint-cxx lint-python format
+.PHONY: test-asan test-tsan fuzz
 .NOTPARALLEL:
 
 build: configure
@@ -49,6 +54,31 @@ test: all .env/test-requirements.txt
 	build/onnxql_tests --gtest_brief=1
 	ONNXQL="$$PWD/build/onnxql" $(PYTHON) -m pytest tests
 	$(PYTHON) tests/conformance.py build/onnxql
+
+# The libraries of the environment are not instrumented, so their headers must not notice a sanitizer.
+SANITIZED := -O1 -gline-tables-only -fno-omit-frame-pointer -DNDEBUG -DNDEBUG_SANITIZER -D_GLIBCXX_ASSERTIONS
+SANITIZED_asan := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
+SANITIZED_tsan := -fsanitize=thread
+export ASAN_OPTIONS ?= detect_container_overflow=0
+export TSAN_OPTIONS ?= halt_on_error=1 ignore_noninstrumented_modules=1
+
+build-%/build.ninja: .env/environment.yml
+	$(IN_ENV) cmake -S . -B $(@D) -G Ninja -DCMAKE_PREFIX_PATH="$$PWD/.env" \
+	  -DCMAKE_CXX_COMPILER="$$PWD/.env/bin/clang++-22" -DCMAKE_CXX_FLAGS="$(SANITIZED) $(SANITIZED_$*)"
+	@touch $@
+
+test-asan test-tsan: test-%: build-%/build.ninja .env/test-requirements.txt
+	$(IN_ENV) cmake --build build-$* --target onnxql onnxql_tests onnxql_faults
+	build-$*/onnxql_tests --gtest_brief=1
+	ONNXQL="$$PWD/build-$*/onnxql" $(PYTHON) -m pytest tests -m 'not unsanitized' \
+	  --ignore tests/test_python.py --ignore tests/test_clusters.py
+
+# An input that breaks a target lands in tests/fuzz/findings, from where `make test` replays it.
+fuzz: build-asan/build.ninja
+	$(IN_ENV) cmake --build build-asan --target onnxql_fuzz
+	for target in $(FUZZ); do mkdir -p build-asan/corpus/$$target && \
+	  build-asan/onnxql_fuzz --$$target build-asan/corpus/$$target -max_total_time=$(FUZZ_SECONDS) \
+	    -timeout=60 -rss_limit_mb=4096 -artifact_prefix=tests/fuzz/findings/ || exit; done
 
 demo: build
 	@$(IN_ENV) bash scripts/demo.sh

@@ -57,20 +57,40 @@ class RewriteCommand final : public Command {
     // Copying alone is of use to move weights.
     if (weights_.empty()) common_.require_script();
     if (verify_) options.verify = verification_;
-    if (format_ == "text")
-      options.on_report = [](const ModelReport& report) { write_report(report, standard_output()); };
+    options.on_report = [this](const ModelReport& report) { note(report); };
     Database database = common_.open();
     Reporter reporter;
-    const std::vector<ModelReport> reports = rewrite(database, common_.scripts, options, reporter);
-    if (format_ == "text") {
-      standard_output().write(concat(totals_text(reports, reports.size()), ". ", written_text(reports), '\n'));
-    } else {
-      write_rows(reports, format_);
+    try {
+      rewrite(database, common_.scripts, options, reporter);
+    } catch (const Error&) {
+      if (!reports_.empty()) summarize(database.size());
+      throw;
     }
+    summarize(reports_.size());
     return reporter.status();
   }
 
  private:
+  void note(const ModelReport& report) {
+    reports_.push_back(report);
+    if (format_ != "text" || output_fault_) return;
+    try {
+      write_report(report, standard_output());
+    } catch (...) {
+      // The models are the result: that no one reads the summary is no reason to leave a zoo half rewritten.
+      output_fault_ = std::current_exception();
+    }
+  }
+
+  void summarize(std::size_t models) const {
+    if (output_fault_) std::rethrow_exception(output_fault_);
+    if (format_ == "text") {
+      standard_output().write(concat(totals_text(reports_, models), ". ", written_text(reports_), '\n'));
+    } else {
+      write_rows(reports_, format_);
+    }
+  }
+
   [[nodiscard]] Destination destination() const {
     if (output_ && in_place_) fail_usage("-o and --in-place exclude each other");
     if (!output_ && !in_place_ && !dry_run_)
@@ -96,6 +116,8 @@ class RewriteCommand final : public Command {
   VerifyOptions verification_;
   std::string weights_;
   std::string format_ = "text";
+  std::vector<ModelReport> reports_;
+  std::exception_ptr output_fault_;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "engine/bulk/model_job.h"
 
 #include <algorithm>
-#include <system_error>
 
 #include "base/parallel.h"
 #include "base/text.h"
@@ -12,6 +11,25 @@
 #include "storage/save/saver.h"
 
 namespace onnxql {
+namespace {
+
+// What went wrong with one model, unless it must stop the others too.
+std::optional<Error> failure_of(const std::function<void()>& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Error& error) {
+    // A cancellation or a deadline still holds, whereas the memory that this model took is free again.
+    if (error.stage == Error::Stage::kStopped) watch::poll();
+    return error;
+  } catch (const std::bad_alloc&) {
+    return Error(Error::Stage::kModel, "there is not enough memory for this model");
+  } catch (const std::exception& error) {
+    return Error(Error::Stage::kModel, error.what());
+  }
+}
+
+}  // namespace
 
 std::shared_ptr<const Model> ModelJob::edit(const Model& model, std::span<const Statement> statements) {
   for (const auto& [op, count] : model.topology().op_counts()) op_types.push_back(op);
@@ -69,28 +87,33 @@ void ModelJob::tell(Observer& observer) const {
 
 void for_each_job(Database::State& database, std::span<const std::uint32_t> models, Observer& observer,
                   const std::function<void(ModelJob&, std::size_t)>& work, const std::function<void(ModelJob&)>& done) {
+  std::vector<std::unique_ptr<ModelJob>> waiting(models.size());
+  const auto tell = [&](std::size_t i) {
+    const std::unique_ptr<ModelJob> job = std::move(waiting[i]);
+    job->tell(observer);
+    done(*job);
+  };
   observer.progress(0, models.size());
-  for_each_in_order(models.size(), database.threads(), [&](std::size_t i, int /*worker*/) -> Continuation {
-    watch::poll();
-    ModelJob job{.report = {.model = models[i], .path = database.sources.path(models[i])},
-                 .from_memory = database.sources.in_memory(models[i])};
-    try {
-      work(job, i);
-    } catch (const Error& error) {
-      if (error.stage == Error::Stage::kStopped) throw;
-      job.report.error = error;
-    } catch (const std::bad_alloc&) {
-      job.report.error = Error(Error::Stage::kModel, "there is not enough memory for this model");
-    } catch (const std::system_error& error) {
-      job.report.error = Error(Error::Stage::kModel, error.what());
+  try {
+    for_each_in_order(models.size(), database.threads(), [&](std::size_t i, int /*worker*/) -> Continuation {
+      watch::poll();
+      ModelJob job{.report = {.model = models[i], .path = database.sources.path(models[i])},
+                   .from_memory = database.sources.in_memory(models[i])};
+      job.report.error = failure_of([&] { work(job, i); });
+      waiting[i] = std::make_unique<ModelJob>(std::move(job));
+      return [&, i] {
+        tell(i);
+        observer.progress(i + 1, models.size());
+        return true;
+      };
+    });
+  } catch (const Error&) {
+    // Whoever runs the script again must know which models it has changed already.
+    for (std::size_t i = 0; i < models.size(); ++i) {
+      if (waiting[i] && !waiting[i]->report.output.empty()) tell(i);
     }
-    return [&, i, job = std::move(job)]() mutable {
-      job.tell(observer);
-      done(job);
-      observer.progress(i + 1, models.size());
-      return true;
-    };
-  });
+    throw;
+  }
 }
 
 ScriptReach::ScriptReach(Sources& sources, std::span<const Statement> statements) : sources_(sources) {

@@ -30,7 +30,8 @@ struct ModelJob {
 };
 
 // Calls `work(job, i)` for each of the models, in parallel, and then `done(job)` on the calling thread, in order.
-// What goes wrong with one model ends up in its report.
+// What goes wrong with one model ends up in its report. If the whole is stopped, `done` still hears of every model
+// that was written.
 void for_each_job(Database::State& database, std::span<const std::uint32_t> models, Observer& observer,
                   const std::function<void(ModelJob&, std::size_t)>& work, const std::function<void(ModelJob&)>& done);
 

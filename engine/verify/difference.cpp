@@ -80,7 +80,8 @@ double survey(const Numbers& numbers, Gap& gap) {
 
 void compare_numbers(const TensorData& expected, const TensorData& found, double mean, Leeway leeway, Gap& gap) {
   constexpr double kMasked = -1e4;
-  const double scale = mean + (leeway.half_precision ? 1e-3 : std::numeric_limits<float>::min());
+  // Among zeros alone, nothing is relative.
+  const double scale = mean == 0 ? 1 : mean + (leeway.half_precision ? 1e-3 : 0);
   const bool exact = !is_floating(expected.dtype) && !is_complex(expected.dtype);
   const bool one_step = leeway.one_step && is_integer(expected.dtype) && bits_of(expected.dtype) <= 16;
   const Numbers left(expected);
@@ -101,7 +102,8 @@ void compare_numbers(const TensorData& expected, const TensorData& found, double
     worst = i;
   }
   if (worst) {
-    gap.detail = concat(to_text(left.element(*worst)), " became ", to_text(right.element(*worst)), place_text(expected, *worst));
+    gap.detail =
+        concat(to_text(left.element(*worst)), " became ", to_text(right.element(*worst)), place_text(expected, *worst));
   } else if (exact && !one_step && expected.dtype == found.dtype && bits_of(found.dtype) == 64 && gap.relative == 0) {
     note_mismatch(gap, "it differs in the last digits of large integers");
   }
@@ -112,12 +114,14 @@ void compare_tensors(const TensorData& expected, const TensorData& found, Leeway
   const bool strings = expected.dtype == DataType::kString;
   gap.numbers += expected.strings.size();
   const double mean = strings ? 0 : survey(Numbers(expected), gap);
+  gap.blank &= !strings && mean == 0;
   if (expected.dims != found.dims) {
     note_mismatch(gap, concat("the shape ", list_text(expected.dims), " became ", list_text(found.dims)));
   } else if (strings != (found.dtype == DataType::kString) || is_complex(expected.dtype) != is_complex(found.dtype)) {
     note_mismatch(gap, concat("the type ", name_of(expected.dtype), " became ", name_of(found.dtype)));
   } else if (const auto [a, b] = std::ranges::mismatch(expected.strings, found.strings); a != expected.strings.end()) {
-    note_mismatch(gap, concat(in_quotes(*a), " became ", in_quotes(*b), place_text(expected, a - expected.strings.begin())));
+    note_mismatch(gap,
+                  concat(in_quotes(*a), " became ", in_quotes(*b), place_text(expected, a - expected.strings.begin())));
   } else if (!strings && (expected.dtype != found.dtype || expected.bytes != found.bytes)) {
     compare_numbers(expected, found, mean, leeway, gap);
   }
@@ -127,8 +131,10 @@ void compare_tensors(const TensorData& expected, const TensorData& found, Leeway
 
 Gap measure_gap(std::span<const TensorData> expected, std::span<const TensorData> found, Leeway leeway) {
   Gap gap;
-  for (std::size_t i = 0; i < std::min(expected.size(), found.size()); ++i) compare_tensors(expected[i], found[i], leeway, gap);
-  if (expected.size() != found.size()) note_mismatch(gap, concat(counted(expected.size(), "item"), " became ", found.size()));
+  for (std::size_t i = 0; i < std::min(expected.size(), found.size()); ++i)
+    compare_tensors(expected[i], found[i], leeway, gap);
+  if (expected.size() != found.size())
+    note_mismatch(gap, concat(counted(expected.size(), "item"), " became ", found.size()));
   return gap;
 }
 
@@ -153,7 +159,8 @@ void append_number(TensorData& data, double number) {
 
 TensorData converted(const TensorData& data, DataType type) {
   if (data.dtype == type) return data;
-  if (bits_of(data.dtype) == 0 || is_complex(data.dtype)) fail_model("cannot convert ", name_of(data.dtype), " to ", name_of(type));
+  if (bits_of(data.dtype) == 0 || is_complex(data.dtype))
+    fail_model("cannot convert ", name_of(data.dtype), " to ", name_of(type));
   TensorData result{.dtype = type, .dims = data.dims};
   const Numbers numbers(data);
   for (std::uint64_t i = 0; i < numbers.size(); ++i) append_number(result, numbers[i]);

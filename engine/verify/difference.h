@@ -13,6 +13,7 @@ struct Gap {
   double relative = 0;
   std::uint64_t numbers = 0;  // The expected elements that are not NaN.
   std::uint64_t nans = 0;
+  bool blank = true;   // Only zeros, or no ordinary numbers, were expected.
   std::string detail;  // At the largest relative difference: "0.5 became 0.7 at [0, 3]".
 };
 

@@ -218,7 +218,9 @@ std::optional<std::size_t> Probes::first_fault(std::span<const double> excess) c
   const auto judge = [&](VertexId v, const std::vector<std::size_t>& probes) {
     const Suspicion arrived = std::exchange(carried[index_of(v)], {});
     for (const std::size_t i : probes) {
-      if (excess[i] > 1) {
+      if (excess[i] == kTellsNothing) {
+        carried[index_of(v)].join(arrived);
+      } else if (excess[i] > 1) {
         carried[index_of(v)].join({std::min(arrived.source, i), excess[i]});
         if (probes_[i].is_output) fault = std::min({fault, arrived.source, i});
       } else if (changed_[index_of(v)] == 0 || excess[i] * kAbrupt > arrived.excess) {

@@ -38,6 +38,8 @@ class Probes {
   // The name of the origin's tensor that a new input stands for; empty if there is none.
   [[nodiscard]] std::string_view origin_of_input(TensorId input) const;
 
+  // Instead of an excess: both sides are all zeros, as behind a Relu of negative numbers.
+  static constexpr double kTellsNothing = -1;
   // `excess` is each probe's difference over its tolerance. Returns the earliest probe whose difference no later change
   // undoes. A difference that merely fades on its way to the outputs counts.
   [[nodiscard]] std::optional<std::size_t> first_fault(std::span<const double> excess) const;

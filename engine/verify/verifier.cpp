@@ -39,11 +39,16 @@ struct Trial {
 class Verifier {
  public:
   Verifier(const Model& edited, const VerifyOptions& options, int threads)
-      : model_(edited), options_(options), threads_(threads), probes_(edited, options.outputs_only), maker_(edited, options) {}
+      : model_(edited),
+        options_(options),
+        threads_(threads),
+        probes_(edited, options.outputs_only),
+        maker_(edited, options) {}
 
   Verification run() {
     if (probes_.all().empty()) fail_model("the result has no output that the original also computes");
-    explaining("the original does not load: ", [&] { original_.emplace(model_.origin(), origin_names(), Tensors(), threads_); });
+    explaining("the original does not load: ",
+               [&] { original_.emplace(model_.origin(), origin_names(), Tensors(), threads_); });
     std::optional<Trial> trial = first_trial();
     const int guess = trial->guess;
     explaining("the result does not load: ", [&] { edited_.emplace(model_, names(&Probe::now), Tensors(), threads_); });
@@ -55,8 +60,11 @@ class Verifier {
     if (!has_evidence_) fail_model("the original's outputs hold only NaN, or nothing; give inputs that suit it");
     verification_.verdict = Verdict::kPassed;
     std::vector<std::string> notes;
-    if (passed_locally_) notes.emplace_back("each change agrees when given the original's values; the rest is rounding that the model amplifies");
-    for (const std::string& name : maker_.unused_options()) notes.push_back(concat("the model has no input or dimension ", in_quotes(name)));
+    if (passed_locally_)
+      notes.emplace_back(
+          "each change agrees when given the original's values; the rest is rounding that the model amplifies");
+    for (const std::string& name : maker_.unused_options())
+      notes.push_back(concat("the model has no input or dimension ", in_quotes(name)));
     verification_.reason = join(notes, "; ");
     return std::move(verification_);
   }
@@ -75,7 +83,8 @@ class Verifier {
   [[nodiscard]] std::set<std::string> origin_names() const {
     std::set<std::string> wanted = names(&Probe::before);
     for (const VertexId v : edited_inputs()) {
-      if (index_of(v) >= model_.origin().topology().size()) wanted.emplace(probes_.origin_of_input(model_.topology().output(v)));
+      if (index_of(v) >= model_.origin().topology().size())
+        wanted.emplace(probes_.origin_of_input(model_.topology().output(v)));
     }
     wanted.erase("");
     return wanted;
@@ -97,7 +106,8 @@ class Verifier {
     for (int guess = 0; guess < InputMaker::kGuesses; ++guess) {
       if (auto trial = try_original(guess, 0)) return std::move(*trial);
     }
-    fail_model("the original does not run on the inputs that were tried; give sizes, ranges or inputs that suit it. ", first_refusal_);
+    fail_model("the original does not run on the inputs that were tried; give sizes, ranges or inputs that suit it. ",
+               first_refusal_);
   }
 
   // Small tensors are small samples, so they get more trials.
@@ -117,20 +127,22 @@ class Verifier {
       if (index_of(v) < origin.topology().size()) {
         const auto given = trial.inputs.find(std::string(origin.detail(v).name));
         if (given != trial.inputs.end()) values = &given->second;
-      } else if (const auto computed = trial.expected.find(std::string(probes_.origin_of_input(model_.topology().output(v))));
+      } else if (const auto computed =
+                     trial.expected.find(std::string(probes_.origin_of_input(model_.topology().output(v))));
                  computed != trial.expected.end() && computed->second.size() == 1) {
         values = computed->second.data();
       }
       if (values == nullptr && model_.topology()[v].is(role::kInitializer)) continue;
-      inputs[std::string(model_.detail(v).name)] =
-          values != nullptr ? converted(*values, type_of(model_, v).dtype) : maker_.make_new(v, trial.guess, trial.number);
+      inputs[std::string(model_.detail(v).name)] = values != nullptr ? converted(*values, type_of(model_, v).dtype)
+                                                                     : maker_.make_new(v, trial.guess, trial.number);
     }
     return inputs;
   }
 
   [[nodiscard]] double tolerance(const Probe& probe) const { return options_.tolerance.value_or(probe.tolerance); }
 
-  [[nodiscard]] static Gap measure(const Probe& probe, const Trial& trial, const Results& found, bool one_step = false) {
+  [[nodiscard]] static Gap measure(const Probe& probe, const Trial& trial, const Results& found,
+                                   bool one_step = false) {
     const bool half = probe.tolerance > kFullPrecisionTolerance;
     return measure_gap(trial.expected.at(probe.before), found.at(probe.now),
                        {.half_precision = half, .masks = half && !probe.is_output, .one_step = one_step});
@@ -142,8 +154,9 @@ class Verifier {
     std::vector<Gap> gaps;
     std::vector<double> excess;
     for (const Probe& probe : probes_.all()) {
-      const double relative = gaps.emplace_back(measure(probe, trial, found)).relative;
-      excess.push_back(relative == 0 ? 0 : relative / tolerance(probe));
+      const Gap& gap = gaps.emplace_back(measure(probe, trial, found));
+      const double agreement = gap.blank && !probe.is_output ? Probes::kTellsNothing : 0;
+      excess.push_back(gap.relative == 0 ? agreement : gap.relative / tolerance(probe));
     }
     record(gaps);
     std::optional<std::size_t> fault = probes_.first_fault(excess);
@@ -154,18 +167,22 @@ class Verifier {
       if (passed_locally_) return true;
     }
     const Probe& probe = probes_.all()[*fault];
-    if (measure_gap(trial.expected.at(probe.before), original_->run(trial.inputs).at(probe.before), {}).relative > tolerance(probe))
+    if (measure_gap(trial.expected.at(probe.before), original_->run(trial.inputs).at(probe.before), {}).relative >
+        tolerance(probe))
       fail_model("the original gives other values for ", in_quotes(probe.before), " at each run");
     const Gap& gap = gaps[*fault];
     verification_.verdict = Verdict::kDifferent;
-    verification_.reason = concat(probe.is_output ? "the output " : "the tensor ", in_quotes(probe.before), " differs: ", gap.detail);
+    verification_.reason =
+        concat(probe.is_output ? "the output " : "the tensor ", in_quotes(probe.before), " differs: ", gap.detail);
     if (std::isfinite(gap.relative))
-      verification_.reason += std::format(" (relative difference {:.2g}, tolerance {:.2g})", gap.relative, tolerance(probe));
+      verification_.reason +=
+          std::format(" (relative difference {:.2g}, tolerance {:.2g})", gap.relative, tolerance(probe));
     return false;
   }
 
   // Gives every change the original's values to read, so that no difference can build on another.
-  std::optional<std::size_t> first_local_fault(const Trial& trial, Tensors inputs, Results found, std::vector<Gap>& gaps) {
+  std::optional<std::size_t> first_local_fault(const Trial& trial, Tensors inputs, Results found,
+                                               std::vector<Gap>& gaps) {
     const std::span<const Probe> probes = probes_.all();
     const auto has_new_meaning = [&](std::size_t i) { return probes[i].is_interior && gaps[i].relative > 1; };
     Tensors cut;
@@ -174,7 +191,8 @@ class Verifier {
       const std::vector<TensorData>& values = found.at(probes[i].now);
       const Topology& topology = model_.topology();
       if (!probes[i].is_output && !has_new_meaning(i) && expected.size() == 1 && values.size() == 1 &&
-          topology[topology.producer(probes[i].tensor)].is(role::kOp) && type_of(model_, probes[i].tensor).kind != Type::Kind::kContainer) {
+          topology[topology.producer(probes[i].tensor)].is(role::kOp) &&
+          type_of(model_, probes[i].tensor).kind != Type::Kind::kContainer) {
         cut.try_emplace(probes[i].now, converted(expected[0], values[0].dtype));
       }
     }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "onnxql/error.h"
@@ -18,7 +19,7 @@ std::vector<DataFile> data_files_of(const std::string& model_path) {
   std::vector<DataFile> files;
   try {
     const Model model = load_model(model_path);
-    for (const auto& [location, offsets] : data_offsets(*model.details().skeleton))
+    for (const auto& [location, use] : data_uses(*model.details().skeleton))
       files.push_back(DataFile::locate(model_path, location));
   } catch (const Error& error) {
     if (error.stage != Error::Stage::kModel) throw;
@@ -38,12 +39,17 @@ std::set<std::string> needs_of(const std::string& model_path) {
 
 }  // namespace
 
-DataOffsets data_offsets(std::string_view skeleton) {
-  DataOffsets offsets;
+DataUses data_uses(std::string_view skeleton) {
+  DataUses uses;
+  if (!skeleton.contains("location")) return uses;  // The key that every external tensor has.
   for_each_tensor(skeleton, [&](std::string_view tensor) {
-    if (const auto data = ExternalData::of(tensor)) offsets[std::string(data->location)].insert(data->offset);
+    const auto data = ExternalData::of(tensor);
+    if (!data) return;
+    DataUse& use = uses[std::string(data->location)];
+    use.offsets.insert(data->offset);
+    use.end = std::max({use.end, data->offset, data->offset + data->length});
   });
-  return offsets;
+  return uses;
 }
 
 std::string entry_path(const std::string& path) {

@@ -10,9 +10,13 @@
 
 namespace onnxql {
 
-// The offsets of a skeleton's external tensors, by location.
-using DataOffsets = std::map<std::string, std::set<std::uint64_t>, std::less<>>;
-[[nodiscard]] DataOffsets data_offsets(std::string_view skeleton);
+// The external tensors of a skeleton that lie in one file.
+struct DataUse {
+  std::set<std::uint64_t> offsets;
+  std::uint64_t end = 0;  // Of the last.
+};
+using DataUses = std::map<std::string, DataUse, std::less<>>;  // By location.
+[[nodiscard]] DataUses data_uses(std::string_view skeleton);
 
 // One spelling for a name in a folder: links are followed up to the last part, but not in it.
 [[nodiscard]] std::string entry_path(const std::string& path);

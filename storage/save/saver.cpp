@@ -43,7 +43,8 @@ struct Content {
   [[nodiscard]] Expansion expansion() const {
     Expansion whole(skeleton, stores);
     if (whole.size() > limits::kModelGraphBytes)
-      fail_model("the model would take ", whole.size(), " bytes in one file, and ONNX allows 2 GB: keep its weights external");
+      fail_model("the model would take ", whole.size(),
+                 " bytes in one file, and ONNX allows 2 GB: keep its weights external");
     return whole;
   }
 
@@ -156,16 +157,17 @@ class Save {
     bool moves = false;
     for_each_tensor(content_.skeleton, [&](std::string_view record) {
       const bool external = ExternalData::of(record).has_value();
-      moves |= request_.weights == Weights::kEmbed ? external : !external && is_large(StoredTensor::of_record(model_, record));
+      moves |= request_.weights == Weights::kEmbed ? external
+                                                   : !external && is_large(StoredTensor::of_record(model_, record));
     });
     return moves;
   }
 
-  [[nodiscard]] DataOffsets source_offsets() const { return data_offsets(*model_.origin().details().skeleton); }
+  [[nodiscard]] DataUses source_uses() const { return data_uses(*model_.origin().details().skeleton); }
 
   void spare_source_data(std::vector<std::string>& entries) const {
     std::set<std::string> spared;
-    for (const auto& [location, offsets] : source_offsets()) {
+    for (const auto& [location, use] : source_uses()) {
       const DataFile file = DataFile::locate(model_.path(), location);
       if (file.state == DataFile::State::kPresent) spared.insert({entry_path(file.path), file.real_path});
     }
@@ -173,10 +175,10 @@ class Save {
   }
 
   void place_existing_data() {
-    const DataOffsets now = data_offsets(content_.skeleton);
-    const DataOffsets before = content_.as_read ? now : source_offsets();
+    const DataUses now = data_uses(content_.skeleton);
+    const DataUses before = content_.as_read ? now : source_uses();
     std::vector<std::string> missing;
-    for (const auto& [location, old_offsets] : before) {
+    for (const auto& [location, old_use] : before) {
       const DataFile file = DataFile::locate(model_.path(), location);
       if (file.state == DataFile::State::kPresent) data_mode_source_ = file.real_path;
       const auto used = now.find(location);
@@ -184,10 +186,14 @@ class Save {
       if (file.state == DataFile::State::kEscaping) fail_model(file.problem());
       if (file.state == DataFile::State::kMissing) {
         missing.push_back(file.problem());
-      } else if (!std::ranges::includes(used->second, old_offsets)) {
+        continue;
+      }
+      if (used->second.end > file.store().size()) fail_model("a tensor lies past the end of ", in_quotes(file.path));
+      if (!std::ranges::includes(used->second.offsets, old_use.offsets)) {
         dissolved_.insert(location);
       } else if (!serves_target(file)) {
-        if (std::string placed = folder_.add_copy(file.real_path, location); placed != location) renamed_[location] = std::move(placed);
+        if (std::string placed = folder_.add_copy(file.real_path, location); placed != location)
+          renamed_[location] = std::move(placed);
       }
     }
     if (missing.empty()) return;
@@ -198,7 +204,8 @@ class Save {
   // Whether the location leads to this file from the target too, once that is a plain file.
   [[nodiscard]] bool serves_target(const DataFile& file) const {
     const DataFile there = DataFile::locate(request_.target, file.location);
-    return there.below_given_folder && there.real_path == file.real_path && there.real_path != entry_path(request_.target);
+    return there.below_given_folder && there.real_path == file.real_path &&
+           there.real_path != entry_path(request_.target);
   }
 
   void write_new_data() {
@@ -219,7 +226,8 @@ class Save {
       }
       if (!writer) {
         writer.emplace(request_.target);
-        writer->pending().take_mode_of(data_mode_source_.empty() ? model_.path() : data_mode_source_, request_.in_place);
+        writer->pending().take_mode_of(data_mode_source_.empty() ? model_.path() : data_mode_source_,
+                                       request_.in_place);
       }
       places[record.data()] = writer->append(tensor);
     });
@@ -261,7 +269,8 @@ class Save {
     if (!is_text_model_path(model_.path()) || !stamp_of(model_.path())) return std::nullopt;
     std::string source = read_text_file(model_.path(), limits::kTextModelBytes);
     const Store& read = content_.stores[0];
-    return parse_text_form(without_bom(source)) == read.read(0, read.size()) ? std::optional(std::move(source)) : std::nullopt;
+    return parse_text_form(without_bom(source)) == read.read(0, read.size()) ? std::optional(std::move(source))
+                                                                             : std::nullopt;
   }
 
   [[nodiscard]] std::string text() const {
