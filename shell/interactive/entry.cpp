@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "onnxql/syntax.h"
+#include "onnxql/value.h"
 #include "shell/layout.h"
 
 namespace onnxql::shell {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <ranges>
+
 #include "base/text.h"
 #include "shell/layout.h"
 #include "shell/row_writer.h"
