@@ -37,5 +37,5 @@ def measure(bench: Bench) -> None:
     query = partial(database.query, MILLION_ROWS)
     steps = (query, query().to_pandas)
     finding, converting = (min(timeit.repeat(step, number=1, repeat=3)) for step in steps)
-    note = f"A million rows of three numbers: {duration(finding)} to find, {duration(converting)} to pandas."
+    note = f"A million rows: {duration(finding)} to find, {duration(converting)} to reach pandas."
     print_table(("pattern", "C++", "Python", "ratio", "target"), rows, [note])

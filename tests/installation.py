@@ -25,8 +25,8 @@ assert onnxql.query(model, {SILU!r}).scalar() == 2
 fused = onnxql.rewrite(model, "examples/fuse_silu.oql", verify=True)
 onnx.checker.check_model(fused, full_check=True)
 inputs = {{"image": numpy.ones((1, 2, 8, 8), numpy.float32)}}
-outputs = [onnxruntime.InferenceSession(m.SerializeToString()).run(None, inputs) for m in (model, fused)]
-numpy.testing.assert_allclose(*outputs, rtol=1e-5)
+sessions = [onnxruntime.InferenceSession(m.SerializeToString()) for m in (model, fused)]
+numpy.testing.assert_allclose(*(session.run(None, inputs) for session in sessions), rtol=1e-5)
 assert "QuickGelu" in onnxql.query(fused, "MATCH (n:Op) RETURN n").picture().to_svg()
 fused.graph.node.append(onnx.helper.make_node("Relu", ["image"], ["idle"]))
 assert onnxql.audit(fused)["check"] == ["dead_operator"]

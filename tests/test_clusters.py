@@ -15,7 +15,8 @@ import pytest
 import onnxql
 
 MODELS = 40
-CHAIN = "g (float[2] x) => (float[2] y) <float k = {%s}> { [r] t = Relu(x) [idle] u = %s(t) y = Mul(t, k) }"
+CHAIN = """g (float[2] x) => (float[2] y) <float k = {%s}>
+{ [r] t = Relu(x) [idle] u = %s(t) y = Mul(t, k) }"""
 # Applied twice, it would show.
 INSERT = "MATCH y = Relu(x) WHERE passes(y.model.name) INSERT Abs(y) AFTER y"
 CHECK = (
@@ -118,7 +119,8 @@ def test_errors_come_back(client):
 
 
 def test_a_stopped_query_frees_the_workers(client):
-    endless = "MATCH (n:Relu) UNWIND range(1, 999999) AS a UNWIND range(1, 999999) AS b RETURN sum(a * b % 7)"
+    endless = """MATCH (n:Relu) UNWIND range(1, 999999) AS a UNWIND range(1, 999999) AS b
+    RETURN sum(a * b % 7)"""
     database = onnxql.Database("zoo/0", client=client)
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(database.query, endless)

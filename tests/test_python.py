@@ -174,7 +174,8 @@ def test_external_elements(save_model):
 
 MIXED = """MATCH (n:Relu) UNWIND [1, null] AS i
 RETURN 1 AS whole, i, i * 0.5 AS half, i = 1 AS flag, coalesce(i, 0.5) AS mixed, n.op AS op,
-       [2, i] AS list, n.outputs[0].shape AS shape, n, coalesce(i * 9007199254740993, 0.5) AS huge"""
+       [2, i] AS list, n.outputs[0].shape AS shape, n,
+       coalesce(i * 9007199254740993, 0.5) AS huge"""
 
 
 def test_pandas(path):
@@ -319,6 +320,12 @@ def test_verification(proto):
     onnxql.rewrite(proto, drop, verify=onnxql.Verify(inputs={"x": np.ones((2, 3), ">f4")}))
     with pytest.raises(onnxql.ModelError):
         onnxql.rewrite(proto, drop, verify=onnxql.Verify(inputs={"x": -np.ones((2, 3), "f4")}))
+
+
+def test_a_whole_float_attribute_survives_the_text_form(path, tmp_path):
+    script = "MATCH y = Relu(x) REPLACE y WITH Elu(x) {alpha: 2.0}"
+    onnxql.rewrite(path, script, tmp_path / "model.onnxtxt")
+    onnx.checker.check_model(onnx.parser.parse_model((tmp_path / "model.onnxtxt").read_text()))
 
 
 def test_rewriting_files(path, tmp_path):

@@ -111,9 +111,10 @@ std::string print_text_form(std::string_view model) {
   onnx::ModelProto proto;
   if (!proto.ParseFromString(transform_tensors(model, with_typed_fields))) wire::fail_malformed();
   std::string differences;
-  // The fewest digits that lose nothing.
-  for (const int digits : {6, 9, 17}) {
+  // The fewest digits that lose nothing. The parser takes a float attribute without a point for an integer too.
+  for (const auto& [digits, point] : {std::pair(6, false), {9, false}, {6, true}, {9, true}, {17, false}, {17, true}}) {
     std::ostringstream text;
+    if (point) text << std::showpoint;
     text << std::setprecision(digits) << proto << '\n';
     differences.clear();
     google::protobuf::util::MessageDifferencer differencer;
