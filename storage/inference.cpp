@@ -237,7 +237,10 @@ class Inference {
   // Sets the facts of a vertex's outputs from what was inferred, and what is declared.
   void record(VertexId v, std::span<const Facts> inferred, FaultId fault) {
     const bool body_input = topology_[v].is(role::kBodyInput) && model_.graph_of(v).is_body();
-    const bool inputs_kept = inputs_keep_types(body_input ? model_.graph_of(v).owner : v);
+    // A Loop's iteration number depends on nothing, and ONNX Runtime needs its declared rank.
+    const bool counter =
+        body_input && model_.graph_of(v).inputs[0] == v && topology_[model_.graph_of(v).owner].op == op_id("Loop");
+    const bool inputs_kept = counter || inputs_keep_types(body_input ? model_.graph_of(v).owner : v);
     for (std::uint32_t port = 0; port < topology_[v].output_count; ++port) {
       const std::uint32_t id = index_of(v) + port;
       const Detail& detail = model_.detail(TensorId{id});

@@ -148,6 +148,14 @@ def test_value_info_that_still_holds_stays_and_the_rest_goes(rewrite):
     assert [v.name for v in result.graph.value_info] == ["b"]
 
 
+def test_a_type_that_only_an_output_told_is_kept(rewrite):
+    header = '<ir_version: 10, opset_import: ["" : 18, "custom" : 1]>'
+    model = parse(header + "g (float[2] x) => (float[2] y) { y = custom.Op(x) }")
+    graph = rewrite(model, "MATCH (n:Op) INSERT Identity(n) AFTER n").graph
+    (declared,) = graph.value_info
+    assert (declared.name, declared.type) == (graph.node[0].output[0], graph.output[0].type)
+
+
 def test_large_weights_keep_their_bytes_and_large_results_are_stored(rewrite):
     model = parse("g (float[600] x) => (float[600] y) { n = Neg(v) a = Add(x, n) y = Mul(a, w) }")
     random = np.random.default_rng(0)

@@ -63,7 +63,9 @@ std::set<DataType> OperandTypes::dtypes(TensorId t) {
   while (t != TensorId::kNone) {
     const VertexId v = topology.producer(t);
     const Graph& graph = model_.graph_of(v);
-    const DataType known = type_of(model_, t).dtype;
+    // Behind a new operator that no schema knows, a tensor is taken to have the type that it had.
+    DataType known = type_of(model_, t).dtype;
+    if (known == DataType::kUndefined) known = type_of(model_.origin(), model_.detail(t).ancestor).dtype;
     if (known != DataType::kUndefined) found = {known};
     if (known != DataType::kUndefined || graph.root == GraphId::kMain) break;
     if (const auto [entry, added] = in_functions_.try_emplace(t); !added) {

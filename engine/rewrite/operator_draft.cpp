@@ -35,6 +35,19 @@ Value as_type(const Value& value, AttributeType wanted) {
   return Value::string(name);
 }
 
+// The type with which the model's function `op` uses an attribute of its callers.
+AttributeType type_in_function(const Model& model, OpId op, std::string_view name) {
+  AttributeType type = AttributeType::kUndefined;
+  const auto function = model.details().functions.find(op);
+  if (function == model.details().functions.end()) return type;
+  for (const VertexId v : model.graph(function->second).members) {
+    for_each_attribute(model.detail(v).record, [&](const Attribute& attribute) {
+      if (attribute.reference == name) type = attribute.type;
+    });
+  }
+  return type;
+}
+
 bool is_prose_default(const ProseDefault& prose, const Value& value) {
   switch (prose.rule) {
     case DefaultRule::kSpatialOnes:
@@ -135,9 +148,11 @@ void OperatorDraft::put_record(std::string_view name, const AttributeSchema* ent
   if (entry != nullptr && names_a_type(type, name)) value = as_type(value, wanted);
   if (entry != nullptr && type.name() == "ConstantOfShape" && !value.is(Kind::kList)) value = Value::list({value});
   // Without a schema, what the file has tells whether whole numbers are meant as floats.
-  if (const auto before = entry == nullptr ? find_attribute(record, name) : std::nullopt) {
-    const bool single = before->type == AttributeType::kFloat && wanted == AttributeType::kInt;
-    if (single || (before->type == AttributeType::kFloats && wanted == AttributeType::kInts)) wanted = before->type;
+  if (entry == nullptr) {
+    const auto before = find_attribute(record, name);
+    const AttributeType meant = before ? before->type : type_in_function(*model_, op, name);
+    const bool single = meant == AttributeType::kFloat && wanted == AttributeType::kInt;
+    if (single || (meant == AttributeType::kFloats && wanted == AttributeType::kInts)) wanted = meant;
   }
   record = with_attribute(record, name, make_attribute(name, wanted, value));
 }

@@ -71,6 +71,12 @@ Source RowPlanner::term_for(const Value& value, GraphId graph, TensorId like) {
 }
 
 void RowPlanner::plan_edit(const Edit& edit) {
+  // An operator stands for its first output. If that is omitted, the target is null.
+  const bool wires = edit.kind == Edit::Kind::kReplace || edit.kind == Edit::Kind::kInsertAfter;
+  if (wires && edit.target.is(Kind::kVertex)) {
+    const VertexId v{edit.target.id()};
+    if (model_.topology()[v].is(role::kOp) && model_.topology().output(v) == TensorId::kNone) return;
+  }
   switch (edit.kind) {
     case Edit::Kind::kReplace:
       plan_replace(edit);
@@ -165,15 +171,23 @@ void RowPlanner::plan_output(const Edit& edit) {
       fail_run("a new Output has a tensor, a name, a dtype and a shape, but no ", in_quotes(key));
     }
   }
-  add_step([this, name, given = edit.value,
-            value = term_for(*edit.value.as_map().find("tensor"), GraphId::kMain, TensorId::kNone)] {
-    const Topology& topology = model_.topology();
+  const Source value = term_for(*edit.value.as_map().find("tensor"), GraphId::kMain, TensorId::kNone);
+  add_step([this, name, given = edit.value, value] {
     const TensorId t = wiring_.build(value, {GraphId::kMain, VertexId::kModel});
-    const bool returned = std::ranges::any_of(topology.uses(t), [&](const Use& use) {
-      return topology[use.reader].is(role::kOutput) && (name.empty() || model_.detail(use.reader).name == name);
-    });
-    if (!returned) aftermath_.outputs.push_back({editor_.add_output(t, name), given});
+    aftermath_.outputs.push_back({t, name, given});
+    aftermath_.outputs.back().add_if_missing(editor_);
   });
+}
+
+void Aftermath::NewOutput::add_if_missing(Editor& editor) {
+  const Topology& topology = editor.model().topology();
+  if (vertex != VertexId::kNone && topology.alive(vertex)) return;
+  const auto returns_it = [&](const Use& use) {
+    return topology[use.reader].is(role::kOutput) && (name.empty() || editor.model().detail(use.reader).name == name);
+  };
+  const auto uses = topology.uses(tensor);
+  const auto use = std::ranges::find_if(uses, returns_it);
+  vertex = use != uses.end() ? use->reader : editor.add_output(tensor, name);
 }
 
 void RowPlanner::plan_delete(const Edit& edit) {

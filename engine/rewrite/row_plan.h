@@ -30,8 +30,13 @@ struct RowPlan {
 // What a statement's rows leave to be done once it is committed.
 struct Aftermath {
   struct NewOutput {
-    VertexId vertex;
+    // An Output that returns the tensor will do, unless the statement goes on to delete it.
+    void add_if_missing(Editor& editor);
+
+    TensorId tensor;
+    std::string name;
     Value given;  // The script's map.
+    VertexId vertex = VertexId::kNone;
   };
   std::vector<NewOutput> outputs;
   std::optional<int> opset;

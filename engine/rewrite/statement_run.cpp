@@ -63,10 +63,10 @@ std::vector<std::size_t> order_of(std::span<const RowEdits> rows, Editor& editor
 }
 
 // A new output has the type that its tensor has once the statement is done.
-void declare_outputs(const Aftermath& aftermath, Editor& editor) {
+void declare_outputs(const Aftermath& aftermath, std::uint32_t first_new, Editor& editor) {
   std::vector<std::pair<VertexId, Type>> types;
-  for (const auto& [output, given] : aftermath.outputs) {
-    if (!editor.model().topology().alive(output)) continue;
+  for (const auto& [tensor, name, given, output] : aftermath.outputs) {
+    if (index_of(output) < first_new) continue;
     Type type = type_of(editor.model(), output);
     if (const Value* dtype = given.as_map().find("dtype"); dtype != nullptr && !dtype->is_null())
       type = with_dtype(type, *dtype);
@@ -89,6 +89,7 @@ void change_opset(Editor& editor, Folder& folder, int target) {
 }  // namespace
 
 std::uint64_t apply_rows(std::span<const RowEdits> rows, Editor& editor, Folder& folder, const SkipRow& skip) {
+  const std::uint32_t first_new = editor.model().topology().size();
   Wiring wiring(editor, folder);
   Aftermath aftermath;
   RowPlanner planner(editor, folder, wiring, aftermath);
@@ -112,11 +113,13 @@ std::uint64_t apply_rows(std::span<const RowEdits> rows, Editor& editor, Folder&
     editor.begin_row();
     wiring.begin_row();
     const std::optional<int> opset = aftermath.opset;
+    const std::size_t outputs = aftermath.outputs.size();
     try {
       for (const auto& step : plan.steps) step();
     } catch (const Refusal& refusal) {
       editor.undo_row();
       aftermath.opset = opset;
+      aftermath.outputs.resize(outputs);
       skip(refusal.reason, place, refusal.surprising);
     }
     if (!editor.row_changed()) {
@@ -127,8 +130,9 @@ std::uint64_t apply_rows(std::span<const RowEdits> rows, Editor& editor, Folder&
     changes.add(plan);
     ++applied;
   }
+  for (Aftermath::NewOutput& output : aftermath.outputs) output.add_if_missing(editor);
   editor.commit();
-  declare_outputs(aftermath, editor);
+  declare_outputs(aftermath, first_new, editor);
   if (aftermath.opset) change_opset(editor, folder, *aftermath.opset);
   return applied;
 }

@@ -32,15 +32,28 @@ class EditStage final : public Stage {
         throw;
       }
     }
-    if (worker().run().edits != nullptr && !row_.edits.empty()) {
+    std::vector<RowEdits>* rows = row_.edits.empty() ? nullptr : worker().run().edits;
+    if (rows != nullptr) {
       add_vertices();
-      worker().run().edits->push_back(std::move(row_));
+      rows->push_back(std::move(row_));
     }
+    const std::size_t count = rows != nullptr ? rows->size() : 0;
     next().push();
+    if (rows != nullptr && rows->size() == count + 1) join_last_two(*rows);
     return true;
   }
 
  private:
+  // A row that goes on through WITH to further edits is still one row.
+  static void join_last_two(std::vector<RowEdits>& rows) {
+    const RowEdits rest = std::move(rows.back());
+    rows.pop_back();
+    RowEdits& row = rows.back();
+    row.edits.append_range(rest.edits);
+    if (row.skipped.empty()) row.skipped = rest.skipped;
+    std::ranges::set_union(std::exchange(row.vertices, {}), rest.vertices, std::back_inserter(row.vertices));
+  }
+
   void add_vertices() {
     for (const Slot slot : step_.slots) {
       for_each_handle(worker()[slot], [&](const Value& handle) {
@@ -150,10 +163,20 @@ class EditStage final : public Stage {
   void set_each(const EditPlan& plan, const Value& target, const Value& map) {
     if (map.is_null()) return;
     if (!map.is(Kind::kMap)) fail_kind("+=", "a map", map);
-    for (const auto& [key, value] : map.as_map().entries) {
-      emit(plan, Edit::Kind::kSet, target, value);
-      row_.edits.back().property = key;
+    const auto set_property = [&](const Value& holder, std::string_view name, const Value& value) {
+      emit(plan, Edit::Kind::kSet, holder, value);
+      row_.edits.back().property = name;
+    };
+    const Expression& written = plan.args[0];
+    const bool is_property = target.is(Kind::kMap) && written.kind == Expression::Kind::kProperty;
+    const Value holder = is_property ? worker().evaluate(written.args[0]) : target;
+    if (!is_property || written.property == Property::kAttrs) {
+      for (const auto& [key, value] : map.as_map().entries) set_property(holder, key, value);
+      return;
     }
+    Map merged = target.as_map();
+    for (const auto& [key, value] : map.as_map().entries) merged.set(key, value);
+    set_property(holder, written.name, Value::map(std::move(merged)));
   }
 
   const Step& step_;

@@ -403,6 +403,7 @@ void Editor::remove(VertexId v) {
   if (!topology().alive(v)) return;
   row_changed_ = true;
   if (topology()[v].is(role::kOutput)) {
+    statement_.no_longer_returned.insert(topology().input(v, 0));
     wire({v, 0}, TensorId::kNone);
     resize_inputs(v, 0);
     relabel(v, OpId::kNone, 0);

@@ -133,6 +133,7 @@ class Editor {
     std::unordered_set<VertexId> doomed;
     std::vector<VertexId> touched;
     std::map<VertexId, TensorId> outputs;  // Those to look at, with the tensor that had their name.
+    std::unordered_set<TensorId> no_longer_returned;
     std::vector<Heir> heirs;
     std::vector<std::pair<VertexId, VertexId>> operator_heirs;
     std::vector<std::string_view> chosen_names;

@@ -1,11 +1,13 @@
 #include "storage/edit/graph_writer.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/watch.h"
 #include "storage/edit/editor.h"
 #include "storage/edit/members.h"
 #include "storage/inference.h"
+#include "storage/new_operator_types.h"
 #include "storage/onnx_fields.h"
 #include "storage/order.h"
 #include "storage/wire.h"
@@ -34,6 +36,25 @@ void for_each_defined(const Model& model, GraphId g, Each each) {
       }
     }
   }
+}
+
+// Tensors that a graph no longer returns, and whose type only its output told.
+std::set<TensorId> typed_by_former_outputs(const Model& model, GraphId g) {
+  const Model& origin = model.origin();
+  const Topology& topology = model.topology();
+  std::set<TensorId> tensors;
+  if (index_of(g) >= origin.details().graphs.size()) return tensors;
+  for (const VertexId output : origin.graph(g).outputs) {
+    const TensorId t = origin.topology().input(output, 0);
+    const Detail& detail = model.detail(t);
+    if (topology.input(output, 0) == t || !topology[topology.producer(t)].is(role::kOp)) continue;
+    if (detail.declared.empty() || detail.declared.data() != origin.detail(output).declared.data()) continue;
+    const Facts facts = facts_of(model, t);
+    const auto is_output = [&](const Use& use) { return topology[use.reader].is(role::kAnyOutput); };
+    if (!facts.stale && facts.inferred == TypeId::kUnknown && std::ranges::none_of(topology.uses(t), is_output))
+      tensors.insert(t);
+  }
+  return tensors;
 }
 
 }  // namespace
@@ -179,6 +200,10 @@ std::string GraphWriter::value_infos(const Graph& graph, std::uint32_t number) c
     const auto is_output = [&](const Use& use) { return topology_[use.reader].is(role::kOutput); };
     if (model_.name(t) != written && std::ranges::any_of(topology_.uses(t), is_output)) continue;
     put_named(out, number, record, f::value_info::kName, model_.name(t));
+  }
+  for (const TensorId t : typed_by_former_outputs(model_, topology_[graph.vertex].graph)) {
+    put_named(out, number, wire::select(model_.detail(t).declared, f::value_info::kType), f::value_info::kName,
+              model_.name(t));
   }
   return out;
 }

@@ -211,6 +211,9 @@ void Editor::settle_outputs(std::unordered_set<std::string_view>& taken) {
 }
 
 void Editor::settle_heirs(std::unordered_set<std::string_view>& taken) {
+  // A name that the script gave the replaced tensor itself is free for its heir.
+  std::unordered_set<const char*> chosen;
+  for (const std::string_view name : statement_.chosen_names) chosen.insert(name.data());
   for (const auto& [heir, from] : statement_.heirs) {
     Detail& entry = detail(heir);
     const Detail& before = detail(from);
@@ -219,7 +222,8 @@ void Editor::settle_heirs(std::unordered_set<std::string_view>& taken) {
     if (is_tensor(topology(), from) || producer.graph != producer_of(topology(), from).graph) continue;
     if (entry.declared.empty() && !producer.is(role::kConst) && !before.declared_by_script)
       entry.declared = before.declared;
-    if (!entry.name.empty() || before.name.empty() || taken.contains(before.name)) continue;
+    if (!entry.name.empty() || before.name.empty()) continue;
+    if (taken.contains(before.name) && chosen.erase(before.name.data()) == 0) continue;
     entry.name = before.name;
     entry.name_generated = before.name_generated;
     if (is_tensor(topology(), heir)) taken.insert(entry.name);
@@ -253,6 +257,7 @@ void Editor::check_chosen_names() {
     if (chosen.contains(model_.name(t).data()) || producer_of(topology(), t).is(role::kInput)) return false;
     if (is_trained(model_, t) || is_returned_by_name(model_, t)) return false;
     const auto successor = details().successors.find(t);
+    if (statement_.no_longer_returned.contains(t)) return true;
     return detail(t).name_generated || (successor != details().successors.end() && successor->second == other);
   };
   for (const std::string_view name : statement_.chosen_names) {
