@@ -232,15 +232,20 @@ class Inference {
     return true;
   }
 
+  // A Loop's iteration number and condition have their types whatever the Loop reads.
+  [[nodiscard]] bool steers_loop(VertexId body_input) const {
+    const Graph& body = model_.graph_of(body_input);
+    return topology_[body.owner].op == op_id("Loop") &&
+           std::ranges::find(body.inputs, body_input) - body.inputs.begin() < 2;
+  }
+
   Facts original_facts(TensorId t) { return Inference(model_.origin()).facts(index_of(t)); }
 
   // Sets the facts of a vertex's outputs from what was inferred, and what is declared.
   void record(VertexId v, std::span<const Facts> inferred, FaultId fault) {
     const bool body_input = topology_[v].is(role::kBodyInput) && model_.graph_of(v).is_body();
-    // A Loop's iteration number depends on nothing, and ONNX Runtime needs its declared rank.
-    const bool counter =
-        body_input && model_.graph_of(v).inputs[0] == v && topology_[model_.graph_of(v).owner].op == op_id("Loop");
-    const bool inputs_kept = counter || inputs_keep_types(body_input ? model_.graph_of(v).owner : v);
+    const bool inputs_kept =
+        body_input ? steers_loop(v) || inputs_keep_types(model_.graph_of(v).owner) : inputs_keep_types(v);
     for (std::uint32_t port = 0; port < topology_[v].output_count; ++port) {
       const std::uint32_t id = index_of(v) + port;
       const Detail& detail = model_.detail(TensorId{id});

@@ -8,6 +8,12 @@ namespace onnxql {
 std::vector<Statement> compile_rewrites(const Database::State& database, std::span<const Script> scripts) {
   std::vector<Statement> statements;
   for (const Script& script : scripts) statements.append_range(database.compile(script));
+  // The RETURN of a rewrite is a statement of its own, with the same place. The report stands in for its rows.
+  for (std::size_t i = 0; i + 1 < statements.size(); ++i) {
+    const SourceSpan& next = statements[i + 1].span;
+    if (statements[i].span.script == next.script && statements[i].span.begin == next.begin)
+      statements.erase(statements.begin() + static_cast<std::ptrdiff_t>(i));
+  }
   for (const Statement& statement : statements) {
     if (statement.kind == Statement::Kind::kRead)
       throw Error(Error::Stage::kBind, "this statement changes nothing", statement.span, "`onnxql query` runs it");

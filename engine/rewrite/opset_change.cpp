@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/compare.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "engine/eval/entities.h"
 #include "storage/attribute.h"
@@ -46,7 +47,8 @@ class Conversion {
     }
     if (has_same_form()) return;
     for (const VertexId v : operators) check_meaning_stays(v);
-    const std::optional<Model> converted = moves_attributes() ? std::nullopt : convert(operators);
+    const bool respells = moves_attributes() || type_.name() == "GroupNormalization";
+    const std::optional<Model> converted = respells ? std::nullopt : convert(operators);
     std::size_t next_input = 0;
     std::size_t next_output = 0;
     for (const VertexId v : operators) {
@@ -254,6 +256,7 @@ class Conversion {
         set(v, before.name, value);
       }
     }
+    if (type_.name() == "GroupNormalization" && to_ > from_ && to_ == 21) spread_over_channels(v);
     if (type_.name() == "Resize" && std::max(from_, to_) == 11) respell_resize(v, inputs);
     for (std::uint32_t slot = 0; slot < inputs.size(); ++slot) {
       if (inputs[slot].is_handle() || topology_.input(v, slot) == TensorId::kNone) continue;
@@ -269,10 +272,36 @@ class Conversion {
     if (to_ < from_ || inputs.size() < 2) return;
     inputs[1] = Value::list({});
     const Value scales = attribute_in_effect(model_, v, "scales");
-    const bool shrinks = !scales.is_null() && std::ranges::any_of(scales.as_list(), [](const Value& scale) {
-      return scale.as_double() < 1;
-    });
+    bool shrinks = false;
+    bool grows = false;
+    for (const Value& scale : scales.is_null() ? List() : scales.as_list()) {
+      shrinks |= scale.as_double() < 1;
+      grows |= scale.as_double() > 1;
+    }
+    if (shrinks && grows && equivalent(attribute_in_effect(model_, v, "mode"), Value::string("nearest"))) {
+      fail(v, "it rounds up on axes that shrink and down on those that grow, and only one way can be set");
+    }
     set(v, "nearest_mode", Value::string(shrinks ? "ceil" : "floor"));
+  }
+
+  // From opset 21 on, GroupNormalization has a scale and a bias for each channel, not for each group.
+  void spread_over_channels(VertexId v) {
+    const auto& shape = type_of(model_, topology_.input(v, 0)).shape;
+    const Value groups = attribute_in_effect(model_, v, "num_groups");
+    const std::int64_t channels = shape && shape->size() > 1 ? (*shape)[1].size.value_or(0) : 0;
+    if (groups.is_null() || groups.as_int() < 1 || channels < 1 || channels > limits::kListItems)
+      fail(v, "its numbers of channels and groups must be known");
+    List indices;
+    for (std::int64_t channel = 0; channel < channels; ++channel)
+      indices.push_back(Value::integer(channel * groups.as_int() / channels));
+    for (const int slot : {1, 2}) {
+      const Term gather{.op = op_id("Gather"),
+                        .inputs = {tensor_value(0, topology_.input(v, slot)), Value::list(indices)}};
+      row_.edits.push_back({.kind = Edit::Kind::kSetInput,
+                            .target = vertex_value(0, v),
+                            .value = NewTensor::make(std::make_shared<Term>(gather)),
+                            .other = Value::integer(slot)});
+    }
   }
 
   const Model& model_;

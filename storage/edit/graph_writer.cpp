@@ -38,6 +38,15 @@ void for_each_defined(const Model& model, GraphId g, Each each) {
   }
 }
 
+// Of a body's input or output. Runtimes need its element type, so that stays where inference tells none.
+Type refreshed_type(const Model& model, VertexId port) {
+  const Type& inferred = type_of(model, port);
+  if (inferred.kind == Type::Kind::kContainer || inferred.dtype != DataType::kUndefined) return inferred;
+  Type declared = Type::parse(wire::find_bytes(model.detail(port).declared, f::value_info::kType));
+  declared.shape = inferred.shape;
+  return declared;
+}
+
 // Tensors that a graph no longer returns, and whose type only its output told.
 std::set<TensorId> typed_by_former_outputs(const Model& model, GraphId g) {
   const Model& origin = model.origin();
@@ -172,7 +181,7 @@ std::string GraphWriter::ports(const Graph& graph, std::span<const VertexId> lis
       wire::put_bytes(out, number, now);
     } else if (graph.is_body() && declaration_is_stale(model_, index_of(v)) &&
                !wire::find_bytes(declared, f::value_info::kType).empty()) {
-      put_named(out, number, with_type(declared, type_of(model_, v)), f::value_info::kName, now);
+      put_named(out, number, with_type(declared, refreshed_type(model_, v)), f::value_info::kName, now);
     } else {
       put_named(out, number, declared, f::value_info::kName, now);
     }
