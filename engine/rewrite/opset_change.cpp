@@ -47,7 +47,8 @@ class Conversion {
     }
     if (has_same_form()) return;
     for (const VertexId v : operators) check_meaning_stays(v);
-    const bool respells = moves_attributes() || type_.name() == "GroupNormalization";
+    // The converter gets the last two of these wrong.
+    const bool respells = moves_attributes() || loses_broadcast_axis() || type_.name() == "GroupNormalization";
     const std::optional<Model> converted = respells ? std::nullopt : convert(operators);
     std::size_t next_input = 0;
     std::size_t next_output = 0;
@@ -80,10 +81,18 @@ class Conversion {
                                &AttributeSchema::input);
   }
 
+  [[nodiscard]] bool loses_broadcast_axis() const {
+    return from_ == 6 && to_ == 7 && old_->attribute("broadcast") != nullptr && old_->attribute("axis") != nullptr;
+  }
+
   // Where the converter would change the results without a word, or has no rule and none follows from the schemas.
   void check_meaning_stays(VertexId v) const {
     const int boundary = std::max(from_, to_);
     if (type_.name() == "Scan" && boundary == 9) fail(v, "Scan has a batch axis only before opset 9");
+    if (type_.name() == "GridSample" && from_ == 20 && to_ == 19) {
+      const auto& shape = type_of(model_, topology_.input(v, 0)).shape;
+      if (shape && shape->size() != 4) fail(v, "it takes only images before opset 20");
+    }
     if (type_.name() == "Tile" && boundary == 6) fail(v, "Tile has other inputs before opset 6");
     if (!is_softmax(type_) || to_ > from_ || boundary != 13) return;
     const Value axis = attribute_in_effect(model_, v, "axis");
@@ -225,7 +234,7 @@ class Conversion {
 
   // The old default of an attribute that is not given, if the new version has another.
   [[nodiscard]] Value outdated_default(VertexId v, const AttributeSchema& before, const AttributeSchema& now) const {
-    if (!before.writable && !now.writable) return {};
+    if (!now.writable && (!before.writable || to_ > from_)) return {};
     const ProseDefault* prose_before = find_prose_default(type_, before.name, from_);
     const ProseDefault* prose_now = find_prose_default(type_, now.name, to_);
     if (prose_before == prose_now && (prose_now != nullptr || equivalent(before.default_value, now.default_value)))
@@ -234,7 +243,53 @@ class Conversion {
     return prose_now == nullptr && equivalent(value, now.default_value) ? Value() : value;
   }
 
+  // Before opset 7, `axis` says where the second operand's axes begin. From then on, the last axes are aligned.
+  void align_second_operand(VertexId v) {
+    const Value axis = attribute_in_effect(model_, v, "axis");
+    set(v, "axis", {});
+    set(v, "broadcast", {});
+    if (axis.is_null()) return;
+    const auto& first = type_of(model_, topology_.input(v, 0)).shape;
+    const auto& second = type_of(model_, topology_.input(v, 1)).shape;
+    if (!first || !second) fail(v, "the ranks of its operands must be known");
+    const std::int64_t start =
+        std::max<std::int64_t>(axis.as_int() < 0 ? axis.as_int() + std::ssize(*first) : axis.as_int(), 0);
+    List axes;
+    for (std::int64_t added = std::ssize(*second); added < std::ssize(*first) - start; ++added)
+      axes.push_back(Value::integer(added));
+    if (axes.empty()) return;
+    set_input(v, 1,
+              {.op = op_id("Unsqueeze"),
+               .inputs = {tensor_value(0, topology_.input(v, 1))},
+               .attributes = {{"axes", Value::list(std::move(axes))}}});
+  }
+
+  void rename_sampling_mode(VertexId v) {
+    check_known(v, "mode");
+    const Value mode = attribute_in_effect(model_, v, "mode");
+    if (mode.is(Value::Kind::kString) && mode.as_string() != "nearest")
+      set(v, "mode", Value::string("bi" + mode.as_string()));
+  }
+
+  // Only from opset 18 on may the last part be smaller without the sizes being given.
+  void state_uneven_sizes(VertexId v) {
+    if (topology_.input(v, 1) != TensorId::kNone) return;
+    const Value sizes = attribute_in_effect(model_, v, "split");
+    if (sizes.is_null()) fail(v, "the size of its axis must be known");
+    if (!equivalent(sizes.as_list().front(), sizes.as_list().back())) set(v, "split", sizes);
+  }
+
+  void set_input(VertexId v, int slot, const Term& term) {
+    row_.edits.push_back({.kind = Edit::Kind::kSetInput,
+                          .target = vertex_value(0, v),
+                          .value = NewTensor::make(std::make_shared<Term>(term)),
+                          .other = Value::integer(slot)});
+  }
+
   void respell(VertexId v) {
+    if (loses_broadcast_axis()) align_second_operand(v);
+    if (type_.name() == "GridSample" && from_ == 20 && to_ == 19) rename_sampling_mode(v);
+    if (type_.name() == "Split" && from_ == 18 && to_ == 17) state_uneven_sizes(v);
     List inputs;
     for (const TensorId t : topology_.inputs(v)) inputs.push_back(tensor_value(0, t));
     for (std::size_t i = 0; i < old_->attributes.size(); ++i) {
@@ -295,12 +350,8 @@ class Conversion {
     for (std::int64_t channel = 0; channel < channels; ++channel)
       indices.push_back(Value::integer(channel * groups.as_int() / channels));
     for (const int slot : {1, 2}) {
-      const Term gather{.op = op_id("Gather"),
-                        .inputs = {tensor_value(0, topology_.input(v, slot)), Value::list(indices)}};
-      row_.edits.push_back({.kind = Edit::Kind::kSetInput,
-                            .target = vertex_value(0, v),
-                            .value = NewTensor::make(std::make_shared<Term>(gather)),
-                            .other = Value::integer(slot)});
+      set_input(v, slot,
+                {.op = op_id("Gather"), .inputs = {tensor_value(0, topology_.input(v, slot)), Value::list(indices)}});
     }
   }
 
