@@ -49,7 +49,7 @@ OTHERS = [
     "MATCH (a:Relu|Neg|Tanh|Add)-->(b:Op) WHERE b.function IS NULL WRAP [a, b] AS local.Pair",
     "MATCH (n:Add|Abs) WHERE NOT (n)-->(:Output) "
     "WITH n.outputs[0] AS t SET t.name = t.name + '_renamed'",
-    "MATCH (m:Model) SET m.opset = 13",
+    "MATCH (m:Model) SET m.opset = 18",
     "MATCH (m:Model) SET m.opset = 21",
 ]
 
