@@ -120,6 +120,9 @@ void Binder::match(const Clause& clause, Branch& branch) {
   search->pattern = pattern(clause.pattern, clause.optional);
   plan_search(*search, why);
   step.search = search;
+  for (const PatternVariable& variable : search->pattern.variables) {
+    if (variable.given && !step.anchors.empty()) step.anchors.insert(step.anchors.begin(), variable.slot);
+  }
   if (branch.tracks_vertices) {
     step.earlier_vertices = branch.vertices;
     step.vertices = branch.vertices = new_slot();

@@ -28,6 +28,9 @@ StaticType type_of_property(const StaticType& subject, const PropertyInfo& info)
       type.holders = holder::kModel;
       type.nullable = subject.nullable;
       break;
+    case Property::kConsumers:
+      type.bound_list = true;
+      break;
     case Property::kGraph:
     case Property::kCallee:
       type.holders = holder::kGraph;
@@ -37,6 +40,7 @@ StaticType type_of_property(const StaticType& subject, const PropertyInfo& info)
       break;
     case Property::kInputs:
     case Property::kOutputs:
+      type.bound_list = true;
       type.element = (holders & holder::kGraph) == 0 ? ValueType::kTensor : ValueType::kAny;
       break;
     default:
@@ -289,6 +293,9 @@ Label Binder::label(const syntax::Label& label, bool in_call) {
       Label result = this->label(defined->second->label);
       expanding_.pop_back();
       return result;
+    }
+    if (in_call && defined != environment_.definitions.end()) {
+      fail_bind(label.span, concat(in_quotes(label.name), " is a definition, and no op type"), "write (f(x) | g(x))");
     }
     labels_.push_back({op_id(label.domain, label.name), label.span});
     return {.kind = Label::Kind::kOp, .op = labels_.back().op};

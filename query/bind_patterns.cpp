@@ -40,6 +40,18 @@ void for_each_written_term(const std::vector<Term>& terms, const Each& each) {
   }
 }
 
+bool stands_for_tensor(VariableKind kind) { return kind == VariableKind::kTensor || kind == VariableKind::kDefinition; }
+
+// A name that is both an operand and a node is what it is written as first, unless the node asks for a kind of vertex.
+bool is_operand_first(const syntax::Pattern& written, const syntax::Node& node) {
+  bool first = false;
+  for_each_written_term(written.terms, [&](const Term& term) {
+    first |=
+        term.kind == Term::Kind::kAny && term.tensor.text == node.variable.text && term.span.begin < node.span.begin;
+  });
+  return first && node.label.kind == syntax::Label::Kind::kAbsent;
+}
+
 }  // namespace
 
 // Gives the parts of a pattern their registers, and expands definitions like macros.
@@ -105,17 +117,17 @@ class PatternBinder {
 
   void declare(const syntax::Name& name, VariableKind kind) {
     if (name.text.empty()) return;
-    const bool stands_for_tensor = kind == VariableKind::kTensor;
+    const bool as_tensor = kind == VariableKind::kTensor;
     const auto mismatch = [&](ValueType found) {
       fail_bind(name.span, concat(in_quotes(name.text), " is ", type_name(found), ", and cannot also be ",
                                   found == value_type(kind) ? "another" : type_name(value_type(kind))));
     };
     if (names_->variables.contains(name.text)) {
       const VariableKind known = variable(name).kind;
-      const bool shares =
-          known == kind ? kind == VariableKind::kVertex || kind == VariableKind::kTensor ||
-                              kind == VariableKind::kTensors || kind == VariableKind::kDefinition
-                        : stands_for_tensor && (known <= VariableKind::kEdge || known == VariableKind::kDefinition);
+      const bool shares = known == kind
+                              ? kind == VariableKind::kVertex || kind == VariableKind::kTensor ||
+                                    kind == VariableKind::kTensors || kind == VariableKind::kDefinition
+                              : as_tensor && (known <= VariableKind::kEdge || known == VariableKind::kDefinition);
       if (!shares) mismatch(value_type(known));
       return;
     }
@@ -129,9 +141,8 @@ class PatternBinder {
     const Binder::Variable* outer = at_top() ? binder_.find(name.text) : nullptr;
     if (outer == nullptr) return;
     const ValueType type = outer->type.type;
-    if (kind >= VariableKind::kEdges ||
-        (type != ValueType::kAny && type != value_type(kind) &&
-         !(stands_for_tensor && type >= ValueType::kVertex && type != ValueType::kPath)))
+    if (kind >= VariableKind::kEdges || (type != ValueType::kAny && type != value_type(kind) &&
+                                         !(as_tensor && type >= ValueType::kVertex && type != ValueType::kPath)))
       mismatch(type);
     pattern_.variables[index].given = true;
     pattern_.variables[index].slot = outer->slot;
@@ -158,10 +169,12 @@ class PatternBinder {
       for (const syntax::Node& node : path.nodes) {
         const std::string& name = node.variable.text;
         const Binder::Variable* outer = at_top() ? binder_.find(name) : nullptr;
-        const bool tensor =
-            names_->variables.contains(name)
-                ? variable(node.variable).kind == VariableKind::kTensor
-                : names_->passed.contains(name) || (outer != nullptr && outer->type.type == ValueType::kTensor);
+        const bool known = names_->variables.contains(name);
+        const bool given_tensor =
+            outer != nullptr && (outer->type.type == ValueType::kTensor || outer->type.type == ValueType::kDefinition);
+        const bool tensor = known ? stands_for_tensor(variable(node.variable).kind)
+                                  : names_->passed.contains(name) || given_tensor ||
+                                        (outer == nullptr && is_operand_first(written, node));
         declare(node.variable, tensor ? VariableKind::kTensor : VariableKind::kVertex);
       }
     }
@@ -294,6 +307,8 @@ class PatternBinder {
     if (use.may_be_skipped) return optional_use(use, wanted);
     if (!use.properties.absent())
       fail_bind(use.properties.span, "a definition has no attributes", "name it, and test its parts in WHERE");
+    if (use.order != OperandOrder::kByOperator)
+      fail_bind(use.span, "a definition takes its operands as written", "write (f(a, b) | f(b, a))");
     Names& inner = all_names_.emplace_back();
     for (std::size_t i = 0; i < std::min(use.operands.size(), definition.parameters.size()); ++i)
       pass(use.operands[i], definition.parameters[i].text, inner);
@@ -370,7 +385,7 @@ class PatternBinder {
 
   std::uint32_t add_node(const syntax::Node& written) {
     const bool named = !written.variable.text.empty();
-    const bool tensor = named && variable(written.variable).kind == VariableKind::kTensor;
+    const bool tensor = named && stands_for_tensor(variable(written.variable).kind);
     Label label = binder_.label(written.label);
     const VertexTest test(label);
     const Register reg = named ? use(written.variable, &test) : new_registers();

@@ -19,10 +19,19 @@ constexpr std::string_view kNearestMisses =
     "WITH model, matched, of, reason, head(collect(operator)) AS operator, count(*) AS places "
     "RETURN model, operator, matched, of, reason, places ORDER BY matched DESC, places DESC LIMIT 20";
 
+constexpr std::string_view kOnlyFirstClause =
+    "WITH model, operator, matched, of, CASE reason WHEN 'it matches' "
+    "THEN 'the first MATCH matches; WHY does not look at later clauses' ELSE reason END AS reason ";
+
 syntax::Query with_nearest_misses(const Command& command) {
   const Clause& first = command.query.branches[0][0];
   if (first.kind != Clause::Kind::kMatch) fail_bind(first.span, "WHY needs a statement that begins with MATCH");
-  syntax::Query query = Parser(std::make_shared<const Script>(std::string(kNearestMisses))).script()[0].query;
+  const auto may_drop_rows = [](const Clause& clause) {
+    return (clause.kind == Clause::Kind::kMatch && !clause.optional) || !clause.where.absent();
+  };
+  const bool goes_on = std::ranges::any_of(std::span(command.query.branches[0]).subspan(1), may_drop_rows);
+  syntax::Query query =
+      Parser(std::make_shared<const Script>(concat(goes_on ? kOnlyFirstClause : "", kNearestMisses))).script()[0].query;
   query.branches[0].insert(query.branches[0].begin(), first);
   return query;
 }

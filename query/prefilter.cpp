@@ -70,6 +70,8 @@ Prefilter needs_of(const Expression& condition) {
   if (read.kind != Expression::Kind::kProperty || read.property != Property::kOther ||
       condition.args[1].kind != Expression::Kind::kLiteral)
     return {};
+  // In other domains, a function may give the attribute a default that no index has.
+  if (!std::ranges::all_of(read.args[0].type.ops, [](OpId op) { return op_type(op).domain().empty(); })) return {};
   return for_any_op(read.args[0].type.ops,
                     {.kind = Kind::kAttribute, .attribute = read.name, .value = condition.args[1].value});
 }

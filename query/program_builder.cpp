@@ -15,6 +15,15 @@ void add_reads(const Route& route, std::vector<Register>& reads) {
   for (const Route& from : route.from) add_reads(from, reads);
 }
 
+// The innermost guard of each place in the term that has this vertex.
+void add_guards(const PatternTerm& term, Register vertex, Register guard, std::vector<Register>& guards) {
+  for (const Register own : {term.when_chosen, term.when_present}) guard = own == kNoRegister ? guard : own;
+  const Register taken = term.when_taken == kNoRegister ? guard : term.when_taken;
+  if (term.vertex == vertex) guards.push_back(taken);
+  for (const PatternTerm& operand : term.operands)
+    add_guards(operand, vertex, &operand == term.operands.data() ? guard : taken, guards);
+}
+
 bool is_costly(const Expression& part) {
   const bool reads_weights = part.kind == Expression::Kind::kFunction && part.function >= Builtin::kStats;
   return reads_weights || part.subquery || part.host ||
@@ -55,6 +64,7 @@ Program ProgramBuilder::build(Start start) && {
   first_node_ = start.node;
   if (start.node != nullptr) add_scan(*start.node);
   add_parts();
+  for (const PatternNode& node : pattern_.nodes) require_taken(node);
   const bool lists_paths = std::ranges::any_of(pattern_.arrows, &PatternArrow::lists_edges);
   if (lists_paths && (pattern_.arrows.size() > 1 || pattern_.places.size() > 2)) close(emit({.code = Code::kApart}));
   add_conditions(Urgency::kCheap);
@@ -204,6 +214,20 @@ void ProgramBuilder::add_candidates(std::uint32_t index, Route route) {
   add_top(index, first);
 }
 
+// An operator that only optional parts name is null where they were not taken, and so cannot be an arrow's end.
+void ProgramBuilder::require_taken(const PatternNode& node) {
+  std::vector<Register> guards;
+  for (const TopTerm& top : pattern_.terms) add_guards(top.term, node.vertex, top.guard, guards);
+  if (node.guard != kNoRegister || guards.empty() || std::ranges::contains(guards, kNoRegister)) return;
+  const auto end = static_cast<std::uint32_t>(program_.instructions.size() + (2 * guards.size()) - 1);
+  for (const Register guard : std::span(guards).subspan(1)) {
+    emit(
+        {.code = Code::kSkipNull, .from = guard, .jump = static_cast<std::uint32_t>(program_.instructions.size() + 2)});
+    emit({.code = Code::kJump, .jump = end});
+  }
+  emit({.code = Code::kCopy, .from = guards[0], .to = guards[0], .jump = end, .node = &node});
+}
+
 bool ProgramBuilder::add_lone_node() {
   const PatternNode* best = nullptr;
   for (std::size_t i = 0; i < pattern_.nodes.size(); ++i) {
@@ -279,6 +303,16 @@ bool ProgramBuilder::add_arrow(bool repeats) {
     step.code = Code::kPaths;
     step.index = first;
     emit_key(step);
+  }
+  // The search came upstream to a producer. It must hold for the one output that the pattern names.
+  const bool came_upstream = arrow.direction == (leftward ? Direction::kDownstream : Direction::kUpstream);
+  if (repeats && !walks_paths(arrow) && came_upstream && far.producer_of != kNoRegister) {
+    emit_key({.code = Code::kReach,
+              .leftward = !leftward,
+              .from = far.vertex,
+              .to = near.vertex,
+              .number = 1,
+              .arrow = &arrow});
   }
   sets(arrow.edge);
   if (!repeats) sets(arrow.edge + 1);

@@ -48,6 +48,7 @@ class ProgramBuilder {
   void add_candidates(std::uint32_t index, Route route);
   void add_scan(const PatternNode& node);
   void add_node(const PatternNode& node);
+  void require_taken(const PatternNode& node);
   void add_conditions(Urgency urgency);
   [[nodiscard]] bool waits(std::size_t term) const { return !term_done_[term] && pattern_.terms[term].guard == scope_; }
 

@@ -105,6 +105,7 @@ void ProgramBuilder::add_alternatives(const PatternTerm& term, Register call) {
     close(first);
   };
   if (is_alias(term) && !facts_.guards_parts(term.operands[0].when_chosen)) {
+    emit({.code = Code::kMark, .to = term.operands[0].when_chosen});
     sets(term.operands[0].when_chosen);
     add(term.operands[0]);
     return;

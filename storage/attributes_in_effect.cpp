@@ -293,6 +293,16 @@ Value from_input(const StoredTensor& tensor, AttributeType type) {
 
 bool is_empty_list(const Value& value) { return value.is(Kind::kList) && value.as_list().empty(); }
 
+Value function_default(const Model& model, VertexId call, std::string_view name) {
+  const GraphId callee = model.callee(call);
+  if (callee == GraphId::kNone) return {};
+  for (const wire::Field& field : wire::Fields(model.detail(model.graph(callee).vertex).record)) {
+    if (field.is_bytes(fields::function::kAttributeDefault) && Attribute(field.bytes).name == name)
+      return Attribute(field.bytes).value(model);
+  }
+  return {};
+}
+
 Value in_effect(const Model& model, VertexId v, const OpType& op, std::string_view name) {
   const Vertex& vertex = model.topology()[v];
   // For a reduction, empty axes mean the same as none.
@@ -307,7 +317,8 @@ Value in_effect(const Model& model, VertexId v, const OpType& op, std::string_vi
   if (const std::string_view spelling = spelling_at(op, schema, name); spelling != name)
     return in_effect(model, v, op, spelling);
   const AttributeSchema* attribute = schema == nullptr ? nullptr : schema->attribute(name);
-  if (attribute == nullptr) return {};
+  if (attribute == nullptr)
+    return schema == nullptr && !op.domain().empty() ? function_default(model, v, name) : Value();
   if (const TensorId input = model.topology().input(v, static_cast<std::size_t>(attribute->input));
       input != TensorId::kNone) {
     const auto tensor = StoredTensor::of_constant(model, input);

@@ -105,6 +105,13 @@ def test_aggregates_over_a_zoo_equal_those_of_its_rows(query, light_zoo):
     assert merged == query(light_zoo, f"UNWIND {groups} AS g RETURN {aggregates}")
 
 
+def test_a_row_stays_in_its_model(query, example_zoo):
+    text = "MATCH (:Erf)-->(n) WITH n.inputs AS parts RETURN COUNT { MATCH (:MatMul) }"
+    assert query(example_zoo, text) == [[2]]
+    text = "MATCH (n:Sigmoid) WITH collect(n) AS all WITH all[0] AS a, all[-1] AS b "
+    assert query(example_zoo, text + "RETURN COUNT { (a)-->() }, COUNT { (b)-->() }") == [[1, 1]]
+
+
 def test_a_model_that_fails_halfway_gives_no_rows(run, save_model, tmp_path):
     text = "g () => (float[2] y) <float[2] a = {1, 2}, float[2] b = {3, 4}> { y = Add(a, b) }"
     for name in ("a", "b", "c"):
@@ -140,6 +147,18 @@ def test_a_model_that_fails_halfway_gives_no_rows(run, save_model, tmp_path):
             "wanted no reader outside the pattern, found a graph output",
         ),
         ("(:Sigmoid)-->(:Div)", 1, "wanted Div after it, found Mul"),
+        ("Div((Abs(x) | Exp(x)), _)", 1, "wanted Abs or Exp as input 0, found Mul"),
+        ("Div(Cast?(Relu(x)), _)", 1, "wanted Relu as input 0, found Mul"),
+        (
+            "Div(m = Mul(_, _), _) WHERE NOT m.rank = 1",
+            1,
+            "wanted NOT m.rank = 1, found m.rank = 1",
+        ),
+        (
+            "Div(m = Mul(_, _), _) MATCH Abs(m)",
+            2,
+            "the first MATCH matches; WHY does not look at later clauses",
+        ),
         ("Relu(Tanh(_))", 0, "wanted Relu, found none in the model"),
         ("Mul(Sigmoid(x), x)", 2, "it matches"),
     ],

@@ -223,6 +223,19 @@ bool Machine::pick_only_choice(const Instruction& in) {
   return true;
 }
 
+// Among many inputs, this saves trying every order of the earlier operands before a later one turns out to fit none.
+bool Machine::has_input_for_each_operand(std::uint32_t pc) const {
+  const Register call = program_.instructions[pc].from;
+  while (program_.instructions[pc].code != Code::kPlace || program_.instructions[pc].to != call) --pc;
+  return std::ranges::all_of(program_.instructions[pc].term->operands, [&](const PatternTerm& operand) {
+    if (!operand.is_place() || may_be_null(operand) || operand.when_taken != kNoRegister) return true;
+    return std::ranges::any_of(topology_->inputs(binding_.vertex(call)), [&](TensorId t) {
+      return t != TensorId::kNone &&
+             operand.test.holds((*topology_)[VertexId{index_of(t)}].op, (*topology_)[VertexId{index_of(t)}].roles);
+    });
+  });
+}
+
 Flow Machine::pick(std::uint32_t pc) {
   // Equal inputs give equal matches. Looking for them pays only among a few.
   constexpr std::uint32_t kFewInputs = 32;
@@ -239,6 +252,7 @@ Flow Machine::pick(std::uint32_t pc) {
   const auto count = static_cast<std::uint32_t>(inputs.size());
   const std::uint32_t first = in.after == kNoRegister ? 0 : binding_[in.after] + 1;
   watch::tick(count);
+  if (in.number == 0 && count > 3 && !settings_.tolerant && !has_input_for_each_operand(pc)) return Flow::kMore;
   for (std::uint32_t turn = first; in.term->kind != Kind::kAbsent && turn + in.most < count; ++turn) {
     // What is written after `...` starts where it is written.
     const std::uint32_t slot = in.from_end && in.most == 0 && first == 0 ? (turn + written_slot(in)) % count : turn;

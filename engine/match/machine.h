@@ -82,6 +82,7 @@ class Machine {
   [[nodiscard]] bool is_taken(VertexId v, Register place) const;
   Flow pick(std::uint32_t pc);
   bool pick_only_choice(const Instruction& in);
+  [[nodiscard]] bool has_input_for_each_operand(std::uint32_t pc) const;
   [[nodiscard]] bool commutes(const Instruction& in);
   [[nodiscard]] bool is_picked(const Instruction& in, std::uint32_t slot) const;
   [[nodiscard]] std::uint32_t written_slot(const Instruction& in) const;
@@ -94,6 +95,7 @@ class Machine {
   Flow expand(std::uint32_t pc);
   Flow ends(std::uint32_t pc);
   bool take_edge(const Instruction& in, Edge edge, bool left_is_source);
+  [[nodiscard]] TensorId first_tensor(const PatternArrow& arrow) const;
   Reach& reach_from(std::uint32_t pc);
   Flow reach(std::uint32_t pc);
   Flow paths(std::uint32_t pc);

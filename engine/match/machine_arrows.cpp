@@ -6,6 +6,12 @@ namespace onnxql {
 
 using Flow = Machine::Flow;
 
+namespace {
+
+bool walks_from_upstream(const Instruction& in) { return in.leftward == (in.arrow->direction == Direction::kUpstream); }
+
+}  // namespace
+
 bool Machine::take_edge(const Instruction& in, Edge edge, bool left_is_source) {
   const PatternArrow& arrow = *in.arrow;
   const PatternNode& source = search_.pattern.nodes[left_is_source ? arrow.left : arrow.right];
@@ -69,6 +75,14 @@ Flow Machine::ends(std::uint32_t pc) {
                    }));
 }
 
+// The tensor that the arrow must start with, where its upstream end is written as one.
+TensorId Machine::first_tensor(const PatternArrow& arrow) const {
+  const Register tensor =
+      search_.pattern.nodes[arrow.direction == Direction::kUpstream ? arrow.right : arrow.left].producer_of;
+  const bool known = arrow.direction != Direction::kEither && tensor != kNoRegister && binding_.has(tensor);
+  return known ? TensorId{binding_[tensor]} : TensorId::kNone;
+}
+
 Reach& Machine::reach_from(std::uint32_t pc) {
   const Instruction& in = program_.instructions[pc];
   const VertexId source = binding_.vertex(in.from);
@@ -85,7 +99,7 @@ Reach& Machine::reach_from(std::uint32_t pc) {
   if (tests_edges && std::exchange(memo.serial, searches_) != searches_) {
     for (Reach& each : memo.reaches) each.forget();
   }
-  reach->start(*open_, source);
+  reach->start(*open_, source, walks_from_upstream(in) ? first_tensor(*in.arrow) : TensorId::kNone);
   return *reach;
 }
 
@@ -93,6 +107,8 @@ Flow Machine::reach(std::uint32_t pc) {
   const Instruction& in = program_.instructions[pc];
   if (!binding_.has(in.from)) return failed(pc);
   if (replayed_ && in.arrow->guard == kNoRegister) return run(pc + 1);
+  const bool only_tells_outputs_apart = in.number > 0;
+  if (only_tells_outputs_apart && (*topology_)[binding_.vertex(in.from)].output_count < 2) return run(pc + 1);
   Reach& reach = reach_from(pc);
   const Binding::Mark mark = binding_.mark();
   if (binding_[in.to] != Binding::kUnset)
@@ -112,6 +128,10 @@ Flow Machine::paths(std::uint32_t pc) {
   bool wanted = true;
   std::vector<std::uint32_t> numbers;
   memos_[in.index].reaches.front().for_each_path(binding_.vertex(in.to), [&](std::span<const Edge> edges) {
+    const TensorId first = edges.empty() ? TensorId::kNone : first_tensor(arrow);
+    if (first != TensorId::kNone &&
+        first != tensor_on(*topology_, walks_from_upstream(in) ? edges.front() : edges.back()))
+      return true;
     numbers.clear();
     for (std::size_t i = 0; arrow.lists_edges && i < edges.size(); ++i) {
       const Edge edge = edges[in.leftward ? edges.size() - 1 - i : i];

@@ -15,17 +15,22 @@ using Flow = Machine::Flow;
 // what is left without them.
 std::vector<std::pair<std::uint32_t, std::uint32_t>> levels_of(const PatternTerm* term, const Binding& binding) {
   std::vector<std::pair<std::uint32_t, std::uint32_t>> levels;
-  for (std::uint32_t level = 0;; ++level, term = term->operands.data()) {
-    while (term->kind == PatternTerm::Kind::kEither && !is_alias(*term)) {
-      const auto chosen =
-          std::ranges::find_if(term->operands, [&](const PatternTerm& each) { return binding.has(each.when_chosen); });
-      level = static_cast<std::uint32_t>(hash_mix(hash_mix(1, level), chosen - term->operands.begin()));
-      term = &*chosen;
+  while (true) {
+    if (term->kind == PatternTerm::Kind::kEither) {
+      const auto is_chosen = [&](const PatternTerm& each) { return binding.has(each.when_chosen); };
+      const auto chosen = std::ranges::find_if(term->operands, is_chosen);
+      if (chosen != term->operands.end()) {
+        term = &*chosen;
+        continue;
+      }
     }
     const bool optional = term->when_taken != kNoRegister;
-    if (is_alias(*term) || (optional && !binding.has(term->when_taken))) continue;
-    levels.emplace_back(binding[term->tensor], level);
+    if (!optional || binding.has(term->when_taken)) {
+      for (auto& above : levels) ++above.second;
+      levels.emplace_back(binding[term->tensor], 0);
+    }
     if (!optional) return levels;
+    term = term->operands.data();
   }
 }
 

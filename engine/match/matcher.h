@@ -31,7 +31,7 @@ class Matcher final : Machine::Listener {
       return std::ranges::equal(a, b);
     }
   };
-  // A root, and how many optional operators stand above it in the pattern.
+  // A root, and how many optional operators were taken from it down.
   using Level = std::pair<std::uint32_t, std::uint32_t>;
 
   Machine::Flow found(Machine& machine) override;

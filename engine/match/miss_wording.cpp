@@ -17,6 +17,27 @@ constexpr std::uint64_t kMostElementsShown = 16;
 
 std::string wanted(std::string_view what, std::string_view found) { return concat("wanted ", what, ", found ", found); }
 
+std::string with_alternatives(const Pattern& pattern, const PatternTerm* term, std::string own) {
+  for (const TopTerm& top : pattern.terms) {
+    for_each_term(top.term, [&](const PatternTerm& outer) {
+      const auto is_term = [&](const PatternTerm& operand) { return &operand == term; };
+      if (outer.kind == PatternTerm::Kind::kEither && std::ranges::any_of(outer.operands, is_term))
+        own = head_text(outer);
+    });
+  }
+  return own;
+}
+
+// The properties and functions of variables that a compound condition reads.
+void add_readings(const Expression& part, std::vector<const Expression*>& readings) {
+  using Form = Expression::Kind;
+  if (part.kind == Form::kProperty || part.kind == Form::kIndex || part.kind == Form::kFunction) {
+    readings.push_back(&part);
+  } else if (part.kind >= Form::kUnary && part.kind <= Form::kLogic) {
+    for (const Expression& arg : part.args) add_readings(arg, readings);
+  }
+}
+
 }  // namespace
 
 std::string head_text(const PatternTerm& term) {
@@ -99,7 +120,8 @@ std::string MissWording::found_text(Register reg) const {
 std::string MissWording::place_reason(std::uint32_t pc) const {
   const Instruction& in = code_[pc];
   const std::string label = in.test->label().text();
-  if (!has_wanted_type(pc)) return wanted(label + position(way_to(pc)), found_text(in.from));
+  if (!has_wanted_type(pc))
+    return wanted(with_alternatives(search_.pattern, in.term, label) + position(way_to(pc)), found_text(in.from));
   const VertexId v = binding_.vertex(in.from);
   const std::uint32_t arity = topology_.input_arity(v);
   if (arity < in.least)
@@ -152,6 +174,12 @@ std::string MissWording::condition_reason(const PatternCondition& condition) con
       if (compares && side.contains([](const Expression& part) { return part.kind == Form::kSlot || part.subquery; }))
         values.push_back(value_text(side));
     }
+    std::vector<const Expression*> readings;
+    if (!compares) add_readings(test, readings);
+    for (const Expression* reading : readings) {
+      std::string text = concat(excerpt(reading->span), " = ", value_text(*reading));
+      if (!std::ranges::contains(values, text)) values.push_back(std::move(text));
+    }
     return wanted(what, values.empty() ? value_text(test) : join(values, " and "));
   } catch (const Error& error) {
     if (error.stage == Error::Stage::kStopped) throw;
@@ -171,6 +199,8 @@ std::string MissWording::reason(std::uint32_t pc) const {
     case Code::kCheck:
       return condition_reason(search_.pattern.conditions[in.index]);
     case Code::kCopy:
+      if (in.node != nullptr) return wanted(excerpt(in.node->span), "that its operator was left out");
+
       return wanted(excerpt(in.term->span) + position(way_to(pc)), "another tensor");
     case Code::kRest:
       return wanted(excerpt(in.term->span), "other inputs");

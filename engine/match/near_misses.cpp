@@ -92,6 +92,10 @@ class Tracer final : public Machine::Listener {
     Binding& binding = machine.binding();
     const Binding::Mark mark = binding.mark();
     const bool is_call = in.code == Code::kPlace && in.term != nullptr && in.term->kind == PatternTerm::Kind::kCall;
+    // An optional operator that is not there is no miss: the other way on is tried anyway.
+    if (is_call && in.term->when_taken != kNoRegister &&
+        !MissWording(search_, machine, evaluator_, open_).has_wanted_type(pc))
+      return Flow::kMore;
     // Another operator may stand where the pattern has this one, with the same operands.
     if (is_call && misses_.empty() && binding.has(in.from) &&
         open_.model->topology()[binding.vertex(in.from)].is(role::kOp)) {

@@ -38,16 +38,18 @@ void Reach::clear() {
 
 void Reach::add_neighbours(VertexId v, std::uint32_t distance) {
   if (distance > 0 && !lets_through(v)) return;
-  for_each_neighbour(v, false, [&](Edge /*edge*/, VertexId next) {
+  for_each_neighbour(v, false, [&](Edge edge, VertexId next) {
     if (distances_[index_of(next)] != kUnreached) return;
+    if (distance == 0 && only_ != TensorId::kNone && tensor_on(model_->topology(), edge) != only_) return;
     distances_[index_of(next)] = distance + 1;
     found_.push_back(next);
   });
 }
 
-void Reach::start(const NumberedModel& open, VertexId source) {
+void Reach::start(const NumberedModel& open, VertexId source, TensorId only) {
   model_ = open.model;
-  if (source_ == source && number_ == open.number) return;
+  if (source_ == source && only_ == only && number_ == open.number) return;
+  only_ = only;
   forget();
   clear();
   number_ = open.number;

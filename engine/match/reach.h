@@ -15,7 +15,8 @@ class Reach {
  public:
   Reach(const PatternArrow& arrow, bool leftward, Evaluator& evaluator);
 
-  void start(const NumberedModel& open, VertexId source);
+  // With `only`, no other output of the source is followed.
+  void start(const NumberedModel& open, VertexId source, TensorId only);
   [[nodiscard]] VertexId source() const { return source_; }
   void forget() { source_ = VertexId::kNone; }
   // The ends in a fixed order, and then kNone. If the arrow `walks_paths`, some may turn out to have no path.
@@ -42,6 +43,7 @@ class Reach {
   const Model* model_ = nullptr;
   std::uint32_t number_ = 0;
   VertexId source_ = VertexId::kNone;
+  TensorId only_ = TensorId::kNone;
   std::vector<VertexId> found_;
   std::size_t expanded_ = 0;
   std::vector<std::uint32_t> distances_;  // By vertex.
