@@ -76,6 +76,23 @@ def test_corrupted_copies_fail_one_by_one(run, light_zoo, tmp_path):
     run("query", "out", "-e", COUNT)
 
 
+@pytest.mark.parametrize(
+    ("operator", "fault"),
+    [
+        ("Attention<q_num_heads = 2, kv_num_heads = 0>(x, x, x)", "kv_num_heads cannot be 0"),
+        ("DepthToSpace<blocksize = 4294967296>(image)", "blocksize cannot be"),
+        ("GatherND<batch_dims = -99>(x, places)", "batch_dims cannot be -99"),
+        ('Einsum<equation = "...->...a">(x)', "an index that no operand has"),
+        ("SplitToSequence(x, zero)", "split cannot be 0"),
+    ],
+)
+def test_values_that_would_crash_onnx_inference(run, save_model, operator, fault):
+    path = save_model(f"""<ir_version: 11, opset_import: ["" : 23]>
+        g (float[2,4,8] x, float[1,4,2,2] image, int64[2,1] places) => (float[2,4,8] y)
+        <int64 zero = {{0}}> {{ bad = {operator} y = Relu(x) }}""")
+    assert fault in run("audit", path, "--format", "json", status=1).stdout
+
+
 @pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
 def test_crlf_and_a_bom_change_nothing(run, example_zoo, tmp_path, start):
     sources = {

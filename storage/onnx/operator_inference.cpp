@@ -5,6 +5,7 @@
 #include <onnx/shape_inference/implementation.h>
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "base/text.h"
 #include "storage/inference.h"
@@ -222,6 +223,34 @@ std::string failure_of(const auto& step) {
   }
 }
 
+// ONNX's inference functions divide and index by these values unchecked, so a wrong one would end the process.
+void check_unguarded_values(const std::string& op, const Context& context) {
+  struct Least {
+    const char* attribute;
+    std::int64_t value;
+  };
+  for (const auto [name, least] :
+       {Least{"q_num_heads", 1}, Least{"kv_num_heads", 1}, Least{"blocksize", 1}, Least{"batch_dims", 0}}) {
+    const onnx::AttributeProto* given = context.getAttribute(name);
+    if (given != nullptr && (given->i() < least || given->i() > INT32_MAX))
+      throw std::out_of_range(concat("its ", name, " cannot be ", given->i()));
+  }
+  if (op == "SplitToSequence" && context.getNumInputs() > 1) {
+    const onnx::TensorProto* split = context.getInputData(1);
+    if (split != nullptr && split->dims_size() == 0 && split->raw_data().find_first_not_of('\0') == std::string::npos)
+      throw std::out_of_range("its split cannot be 0");
+  }
+  if (op == "Einsum") {
+    std::string equation = context.getAttribute("equation")->s();
+    std::erase(equation, ' ');
+    const std::size_t arrow = std::min(equation.find("->"), equation.size());
+    for (const char index : equation.substr(std::min(arrow + 2, equation.size()))) {
+      if (index != '.' && equation.find(index) >= arrow)
+        throw std::out_of_range("its equation gives the result an index that no operand has");
+    }
+  }
+}
+
 // ONNX's inference functions assume this much.
 bool has_required_parts(const onnx::OpSchema& schema, const OperatorCall& call, const Context& context) {
   if (std::ssize(call.inputs) < schema.min_input() || std::ssize(call.inputs) > schema.max_input()) return false;
@@ -257,6 +286,7 @@ OperatorOutcome infer_operator(const OperatorCall& call, TypeTable& table) {
   OperatorOutcome outcome;
   if (has_required_parts(*schema, call, context)) {
     const std::string failure = failure_of([&] {
+      check_unguarded_values(op.name(), context);
       if (schema->has_type_and_shape_inference_function()) {
         schema->GetTypeAndShapeInferenceFunction()(context);
       } else {
