@@ -138,6 +138,15 @@ def test_output_beside_the_source_spares_its_data(run, save_model, tmp_path):
     assert set(contents(tmp_path)) == {"model.onnx", "model.data", "new.onnx"}
 
 
+@pytest.mark.parametrize("weights_option", ["keep", "embed"])
+def test_the_output_never_replaces_the_data(run, save_model, tmp_path, weights_option):
+    path = save_model(weighted(), **external())
+    before = contents(tmp_path)
+    done = run("rewrite", path, "--weights", weights_option, "-o", "model.data", status=3)
+    assert "would replace the model's external data" in done.stderr
+    assert contents(tmp_path) == before
+
+
 def test_an_older_output_leaves_no_trace(run, save_model, tmp_path):
     for a in (1, 5):
         save_model(weighted(a), f"{a}/m.onnx", **external())

@@ -76,6 +76,15 @@ def test_a_fault_that_only_large_values_show(verify):
     assert verify(RELU, "MATCH y = Relu(x) REPLACE y WITH Clip(x, 0, 6)")["verdict"] == "different"
 
 
+@pytest.mark.parametrize("mask", [-1e4, -1e9, 1e9, -3e38])
+def test_a_mask_hides_no_fault(verify, mask):
+    model = f"""g (float[4] x) => (float[4] y)
+        <float[4] mask = {{0, 0, 0, {mask:.1f}}}> {{ y = Add(x, mask) }}"""
+    script = "MATCH y = Add(x, m:Const) REPLACE y WITH Add(Mul(x, {}), m)"
+    assert verify(model, script.format(1.0000001))["verdict"] == "passed"
+    assert verify(model, script.format(1.01))["verdict"] == "different"
+
+
 def test_options_choose_the_inputs(verify, tmp_path):
     assert verify(RELU, WRONG, "--range", "x=0..5")["verdict"] == "passed"
     assert verify(RELU, WRONG, "--tolerance", 1)["verdict"] == "passed"

@@ -1,6 +1,8 @@
 #include "engine/verify/difference.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -60,22 +62,39 @@ void note_mismatch(Gap& gap, std::string detail) {
   gap.detail = std::move(detail);
 }
 
-// Returns the mean magnitude. The huge values of masks would hide every other difference, so they are left out.
+// Returns the mean magnitude. The huge values of masks would hide every other difference, so what lies far above a fair
+// share of the elements, with nothing in between, is left out.
 double survey(const Numbers& numbers, Gap& gap) {
-  constexpr double kMask = 1e30;
-  double sum = 0;
-  std::uint64_t summed = 0;
+  constexpr double kAlwaysMask = 1e30;
+  constexpr int kLeastMaskOctave = 14;  // That of 10,000.
+  constexpr int kEmptyOctaves = 7;
+  constexpr std::uint64_t kFairShare = 16;
+  struct Tally {
+    double sum = 0;
+    std::uint64_t count = 0;
+  };
+  std::array<Tally, 65> octaves{};
   std::uint64_t nans = 0;
   for (std::uint64_t i = 0; i < numbers.size(); ++i) {
     const double magnitude = std::abs(numbers[i]);
-    const bool counts = magnitude < kMask && magnitude != 0;
-    sum += counts ? magnitude : 0;
-    summed += counts ? 1 : 0;
     nans += std::isnan(magnitude) ? 1 : 0;
+    if (!(magnitude > 0 && magnitude < kAlwaysMask)) continue;
+    Tally& octave = octaves[std::bit_width(static_cast<std::uint64_t>(std::min(magnitude, 0x1p63)))];
+    octave.sum += magnitude;
+    ++octave.count;
   }
   gap.nans += nans;
   gap.numbers += numbers.size() - nans;
-  return summed == 0 ? 0 : sum / static_cast<double>(summed);
+  Tally kept;
+  for (int octave = 0, previous = 0; octave < std::ssize(octaves); ++octave) {
+    if (octaves[octave].count == 0) continue;
+    const bool stands_apart = octave >= kLeastMaskOctave && octave - previous > kEmptyOctaves;
+    if (stands_apart && kept.count * kFairShare >= numbers.size()) break;
+    previous = octave;
+    kept.sum += octaves[octave].sum;
+    kept.count += octaves[octave].count;
+  }
+  return kept.count == 0 ? 0 : kept.sum / static_cast<double>(kept.count);
 }
 
 void compare_numbers(const TensorData& expected, const TensorData& found, double mean, Leeway leeway, Gap& gap) {

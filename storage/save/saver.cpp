@@ -136,6 +136,9 @@ class Save {
 
   Saved run() {
     if (request_.in_place && content_.as_read && !moves_weights()) return {};
+    const std::set<std::string> spared = request_.in_place ? std::set<std::string>() : source_data();
+    if (spared.contains(entry_path(request_.target)))
+      fail_model("the output ", in_quotes(request_.target), " would replace the model's external data");
     if (request_.weights == Weights::kEmbed) embed_external(model_, content_);
     place_existing_data();
     write_new_data();
@@ -143,7 +146,7 @@ class Save {
     write_model();
     folder_.commit();
     saved_.written = true;
-    if (!request_.in_place && !old_data.empty()) spare_source_data(old_data);
+    std::erase_if(old_data, [&](const std::string& entry) { return spared.contains(entry); });
     for (const std::string& deleted : users_.delete_unused(old_data))
       freed_wanted_name_ |= std::ranges::contains(folder_.taken(), deleted);
     return std::move(saved_);
@@ -165,13 +168,14 @@ class Save {
 
   [[nodiscard]] DataUses source_uses() const { return data_uses(*model_.origin().details().skeleton); }
 
-  void spare_source_data(std::vector<std::string>& entries) const {
-    std::set<std::string> spared;
+  // The entry paths of the source's data files, and of what they link to.
+  [[nodiscard]] std::set<std::string> source_data() const {
+    std::set<std::string> entries;
     for (const auto& [location, use] : source_uses()) {
       const DataFile file = DataFile::locate(model_.path(), location);
-      if (file.state == DataFile::State::kPresent) spared.insert({entry_path(file.path), file.real_path});
+      if (file.state == DataFile::State::kPresent) entries.insert({entry_path(file.path), file.real_path});
     }
-    std::erase_if(entries, [&](const std::string& entry) { return spared.contains(entry); });
+    return entries;
   }
 
   void place_existing_data() {
