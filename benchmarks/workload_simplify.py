@@ -58,8 +58,19 @@ def compare(bench: Bench, out: Path) -> None:
 
     fewer = 1 - sum(left.values()) / sum(best.values())
     met = verdict(f"{FEWER_TARGET:.0%} fewer", fewer >= FEWER_TARGET)
-    rows.append(["the best peer for each model", f"{sum(best.values()):,}", "", "", f"{fewer:.1%} fewer", met])
-    if behind := [f"{name} ({left[name]} to {best[name]})" for name in left if left[name] > best[name]]:
+    rows.append(
+        [
+            "the best peer for each model",
+            f"{sum(best.values()):,}",
+            "",
+            "",
+            f"{fewer:.1%} fewer",
+            met,
+        ]
+    )
+    if behind := [
+        f"{name} ({left[name]} to {best[name]})" for name in left if left[name] > best[name]
+    ]:
         notes.append(f"Some peer leaves fewer operators in: {', '.join(behind)}.")
     print_table(("program", "operators left", "time", "failures", "ratio", "target"), rows, notes)
 

@@ -67,6 +67,19 @@ TEST(Symbolic, FollowsConvolutionsAndSlices) {
   EXPECT_NE(dims(model, "some"), "[1,1,5]");
 }
 
+TEST(Symbolic, GivesNoNumberThatRuntimesDispute) {
+  const Model model = model_from_text(R"(g (float[1,1,10] x, float[N] v, bool c) => (float[?] y)
+    <float[3] odd = {1, 1, 0.7}, float[3] half = {1, 1, 0.5}, int64[1] back = {-1}, int64[1] end = {9223372036854775807}> {
+    resized = Resize(x, "", odd) halved = Resize(x, "", half) reversed = Slice(x, back, end, back, back)
+    padded = MaxPool<kernel_shape=[2], strides=[5], pads=[1,1], ceil_mode=1>(halved)
+    pooled = MaxPool<kernel_shape=[3], strides=[2], ceil_mode=1>(x)
+    y = If(c) <then_branch = t () => (float[3] p) { p = Neg(v) }, else_branch = e () => (float[3] q) { q = Abs(v) }> })");
+  for (const char* name : {"resized", "reversed", "padded"}) EXPECT_TRUE(dims(model, name).contains('?')) << name;
+  EXPECT_EQ(dims(model, "halved"), "[1,1,5]");
+  EXPECT_EQ(dims(model, "pooled"), "[1,1,5]");
+  EXPECT_EQ(dims(model, "y"), "[N]");
+}
+
 TEST(Symbolic, PassesThroughOperatorsOfOnnxRuntime) {
   const Model model = model_from_text(R"(<ir_version: 10, opset_import: ["" : 18, "com.microsoft" : 1]>
     g (float[B,32] x, uint8[8,1,16] w, float[8] scales) => (float[?,?] y) {

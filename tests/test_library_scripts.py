@@ -126,6 +126,33 @@ def test_fp16(apply):
     assert apply("fp16", after)[1] == after
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        "g (float[3,4] x) => (float[3,4] y) <float k = {-1e10}> { y = Mul(x, k) }",
+        """g (float[2,2,3] x) => (float[2,2,3] y) <float[2] one = {1, 1}, float[2] v = {1e-9, 1}> {
+          y = BatchNormalization<epsilon=1e-12>(x, one, one, one, v) }""",
+    ],
+)
+def test_fp16_leaves_alone_what_it_cannot_hold(apply, model):
+    before, after = apply("fp16", model)
+    assert after == before
+
+
+def test_dynamic_batch_refuses_a_size_inside_a_function(apply):
+    model = """<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
+    g (float[1,2,2] x) => (float[1,4] y) { y = local.Flat(x) }
+    <domain: "local", opset_import: ["" : 18]> Flat(p) => (q) { s = Constant<value_ints=[1,-1]>() q = Reshape(p, s) }"""
+    assert "Reshape 'q' holds a first size" in apply("dynamic_batch", model, fails=True)
+
+
+def test_dynamic_batch_leaves_a_dynamic_model_alone(apply):
+    before, after = apply(
+        "dynamic_batch", "g (float[N,4] x) => (float[N,4] y) { y = Softmax<axis=0>(x) }"
+    )
+    assert after == before
+
+
 def test_fp16_keeps_what_it_is_told_to(apply):
     _, after = apply("fp16", with_weights(HALF, W=(16, 16), B=(16,)), keep="MatMul")
     assert (
@@ -193,6 +220,16 @@ def test_dynamic_batch(apply, model):
         (
             "g (float[2,4] x) => (float[1,8] y) <int64[2] s = {1, 8}> { y = Reshape(x, s) }",
             "Reshape",
+        ),
+        ("g (float[1,4] x) => (float[1,4] y) { y = Softmax<axis=0>(x) }", "Softmax"),
+        ("g (float[1,4] x) => (float[1,4] y) { y = Flatten<axis=0>(x) }", "Flatten"),
+        (
+            "g (float[1,4] x) => (float[1,2] y) <int64[2] s = {0, 0}, int64[2] e = {1, 2}> { y = Slice(x, s, e) }",
+            "Slice",
+        ),
+        (
+            "g (float[1,4] x) => (float[1,4] y) <int64[2] s = {4, 1}> { r = Reshape(x, s) y = Transpose(r) }",
+            "Transpose",
         ),
     ],
 )

@@ -166,7 +166,7 @@ Dim Algebra::broadcast(const Dim& a, const Dim& b) {
   }
   if (parts.size() == 1) return parts[0];
   if (parts.size() > kMostTerms) return {};
-  Dim result = variable(key, true);
+  Dim result = variable(key, true, std::string_view(parts[0].symbol).substr(0, parts[0].symbol.find('?')));
   broadcasts_.try_emplace(result.symbol, std::move(parts));
   return result;
 }

@@ -53,6 +53,8 @@ std::optional<std::size_t> position_in(std::size_t count, std::optional<std::int
 std::optional<AxisSlice::Taken> AxisSlice::of(const Dim& size) const {
   if (!size.size || !start.size || !end.size || !step.size || step.size == 0 || step.size == INT64_MIN)
     return std::nullopt;
+  // Backwards to the largest integer is nothing to ONNX, and everything to ONNX Runtime.
+  if (step.size < 0 && end.size >= INT32_MAX) return std::nullopt;
   const std::int64_t length = *size.size;
   if (length == 0) return Taken{0, 0};
   const bool forwards = step.size > 0;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "storage/attribute_history.h"
@@ -130,12 +131,18 @@ Sizes resized(const Operands& in, Shape result) {
     return std::nullopt;
   }
   if (Sizes sizes = given_sizes(in, 3); sizes && sizes->size() == result.size()) return sizes;
-  const List scales = in.constant(in.call.opset < 11 ? 1 : 2);
+  const List scales = in.call.opset < 9 ? List() : in.constant(in.call.opset < 11 ? 1 : 2);
   if (scales.size() != result.size()) return std::nullopt;
   for (std::size_t axis = 0; axis < result.size(); ++axis) {
     const double scale = scales[axis].is_number() ? scales[axis].as_double() : 0;
     const bool whole = scale >= 1 && scale <= INT32_MAX && scale == std::floor(scale);
-    result[axis] = whole ? in.algebra.product(result[axis], number(static_cast<std::int64_t>(scale))) : Dim();
+    const double scaled = static_cast<double>(result[axis].size.value_or(0)) * scale;
+    // ONNX multiplies in double and runtimes in float, so 10 * 0.7 is 6 or 7.
+    const bool disputed = std::floor(scaled) != std::floor(static_cast<float>(scaled));
+    result[axis] = whole ? in.algebra.product(result[axis], number(static_cast<std::int64_t>(scale)))
+                   : disputed
+                       ? in.algebra.size_from("resize", {result[axis], number(std::bit_cast<std::int64_t>(scale))})
+                       : Dim();
   }
   return result;
 }
@@ -144,7 +151,7 @@ Sizes resized(const Operands& in, Shape result) {
 Sizes windowed(const Operands& in, const Shape& input) {
   const Value auto_pad = in.attribute("auto_pad");
   const bool plain = (!auto_pad.is(Value::Kind::kString) || auto_pad.as_string() == "NOTSET") &&
-                     in.integer("ceil_mode", 0) == 0 && in.attribute("output_shape").is_null();
+                     in.attribute("output_shape").is_null();
   if (input.size() < 3 || !plain) return std::nullopt;
   const std::size_t spatial = input.size() - 2;
   const auto list = [&](std::string_view name, std::size_t count, Shape otherwise) {
@@ -163,10 +170,16 @@ Sizes windowed(const Operands& in, const Shape& input) {
   Shape result(input.size());
   for (std::size_t i = 0; i < spatial; ++i) {
     const Dim& size = input[i + 2];
-    if (size.size) continue;
+    const bool rounds_up = in.integer("ceil_mode", 0) != 0;
+    if (size.size && !rounds_up) continue;
     const Dim reach = algebra.sum(algebra.product(algebra.difference(kernel[i], number(1)), dilations[i]), number(1));
     const Dim loss = algebra.difference(reach, algebra.sum(pads[i], pads[i + spatial]));
-    if (in.op() == "ConvTranspose") {
+    if (rounds_up) {
+      // Runtimes drop a last window that starts in the padding, and ONNX's inference long kept it.
+      const bool agreed = size.size && algebra.nonnegative(algebra.difference(algebra.difference(reach, strides[i]),
+                                                                              pads[i + spatial]));
+      if (!agreed) result[i + 2] = algebra.size_from("window", {size, reach, strides[i], pads[i], pads[i + spatial]});
+    } else if (in.op() == "ConvTranspose") {
       const Dim spread = algebra.product(algebra.difference(size, number(1)), strides[i]);
       result[i + 2] = algebra.at_least_zero(algebra.sum(spread, algebra.sum(loss, extra[i])));
     } else {
@@ -198,14 +211,14 @@ std::optional<Shape> symbolic_sizes(const Operands& operands) {
           "Add Sub Mul Div Mod Pow And Or Xor Equal Less LessOrEqual Greater GreaterOrEqual Where Max Min Sum Mean",
           op))
     return elementwise(operands);
-  if (lists_word("Conv ConvInteger ConvTranspose MaxPool AveragePool", op)) return windowed(operands, input);
+  if (lists_word("Conv ConvInteger ConvTranspose MaxPool AveragePool LpPool", op)) return windowed(operands, input);
   if (op == "MatMul" || op == "MatMulInteger") return matrix_product(operands, input);
   if (op == "Flatten") return flattened(operands, input);
   if (op == "Concat") return concatenated(operands, input);
   if (op == "Slice") return sliced(operands, input);
   if (op == "Pad") return padded(operands, input);
   if (op == "Tile") return tiled(operands, input);
-  if (op == "Resize") return resized(operands, input);
+  if (op == "Resize" || op == "Upsample") return resized(operands, input);
   if (op == "Expand")
     return given_sizes(operands, 1).transform([&](const Shape& sizes) {
       return broadcast(operands.algebra, input, sizes);

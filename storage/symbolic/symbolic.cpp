@@ -94,6 +94,11 @@ class SymbolicTypes {
     if (vertex.is(role::kOp)) causes_.push_back(model_->opset(vertex.graph, op_type(vertex.op).domain()));
     for (const TensorId t : model_->topology().inputs(v))
       add(t == TensorId::kNone ? Facts() : entries_[index_of(t)].facts);
+    if (vertex.op == if_) {
+      for (const GraphId branch : model_->bodies(v)) {
+        for (const VertexId output : model_->graph(branch).outputs) add(returned(output));
+      }
+    }
     for (std::uint32_t port = 0; borrowed && port < vertex.output_count; ++port)
       add(facts_of(*model_, TensorId{index_of(v) + port}));
   }
@@ -161,14 +166,37 @@ class SymbolicTypes {
     for (std::uint32_t port = 0; port < vertex.output_count; ++port) {
       const TensorId t{index_of(v) + port};
       Facts facts = port < inferred.size() ? inferred[port] : Facts();
-      if (port == 0 && !has_rules && vertex.is(role::kOp)) facts.type = runtime_operator_type(v);
+      if (vertex.op == if_) {
+        facts.type = type_of_branches(v, port);
+      } else if (port == 0 && !has_rules && vertex.is(role::kOp)) {
+        facts.type = runtime_operator_type(v);
+      }
       if (!table_.types[facts.type].shape) {
         entries_[index_of(v)].borrowed = true;
         // What is declared there may be what one traced run happened to have.
-        facts.type = borrowed_type(t, has_rules || vertex.is(role::kBodyInput));
+        facts.type = borrowed_type(t, has_rules || vertex.is(role::kBodyInput | role::kOwnsBodies));
       }
       entries_[index_of(t)].facts = with_own_symbols(t, facts);
     }
+  }
+
+  [[nodiscard]] Facts returned(VertexId output) const {
+    const TensorId t = model_->topology().input(output, 0);
+    return t == TensorId::kNone ? Facts() : entries_[index_of(t)].facts;
+  }
+
+  TypeId type_of_branches(VertexId v, std::uint32_t port) {
+    std::optional<Type> common;
+    for (const GraphId branch : model_->bodies(v)) {
+      const std::vector<VertexId>& outputs = model_->graph(branch).outputs;
+      const Type& type = table_.types[port < outputs.size() ? returned(outputs[port]).type : TypeId::kUnknown];
+      if (!common) common = type;
+      if (!type.shape || !common->shape || type.shape->size() != common->shape->size()) return TypeId::kUnknown;
+      for (std::size_t axis = 0; axis < type.shape->size(); ++axis) {
+        if ((*type.shape)[axis] != (*common->shape)[axis]) (*common->shape)[axis] = {};
+      }
+    }
+    return common ? table_.add(*common) : TypeId::kUnknown;
   }
 
   // ONNX has no schema for what ONNX Runtime's optimizer and quantizer write, and these lie on a model's main path.
@@ -264,7 +292,7 @@ class SymbolicTypes {
     Type type = table_.types[output.type];
     if (auto sizes = symbolic_sizes(operands); sizes && (!type.shape || type.shape->size() == sizes->size())) {
       for (std::size_t axis = 0; type.shape && axis < sizes->size(); ++axis) {
-        if (!(*sizes)[axis].known() || (*type.shape)[axis].size) (*sizes)[axis] = (*type.shape)[axis];
+        if (!(*sizes)[axis].known()) (*sizes)[axis] = (*type.shape)[axis];
       }
       type = Type::tensor(type.dtype, std::move(sizes));
       output.type = table_.add(type);
@@ -286,6 +314,7 @@ class SymbolicTypes {
     output.constant = table_.constants.intern(constant, [&] { return constant; });
   }
 
+  const OpId if_ = op_id("If");
   TypeTable& table_;
   const Model* model_ = nullptr;
   std::optional<std::uint64_t> revision_;
