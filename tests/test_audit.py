@@ -20,7 +20,8 @@ F (p) => (q) { q = Relu(p) }"""
 CHECKS = """
 // Relu has a kink.
 CHECK no_relu WARNING 'The target has no Relu' AS MATCH (n:Relu) RETURN n;
-CHECK counted NOTE 'Several operators' AS MATCH (n:Op) WITH count(*) AS ops WHERE ops > 1 RETURN ops;
+CHECK counted NOTE 'Several operators' AS
+MATCH (n:Op) WITH count(*) AS ops WHERE ops > 1 RETURN ops;
 CHECK no_tanh ERROR 'The target has no Tanh' AS MATCH (n:Tanh) RETURN n;
 """
 HOSTILE = "</script><img src=x onerror=\"document.title='owned'\"><!--&amp;{0}[a](b)\x1b[31m\u202e"
@@ -180,11 +181,14 @@ const choose = (id, value) => {
   document.getElementById(id).dispatchEvent(new Event("input", {bubbles: true}));
   return all(".finding").length;
 };
-const seen = {title: document.title, listed: all(".finding").length, detail: texts("#detail pre")[0],
+const seen = {title: document.title, listed: all(".finding").length,
+  detail: texts("#detail pre")[0],
   matched: texts("#detail svg .matched .title"), boxes: all("#detail svg rect").length,
-  operators: texts("#by-operator .bar"), opsets: texts("#by-opset .bar"), failures: texts("#failures li"),
+  operators: texts("#by-operator .bar"), opsets: texts("#by-opset .bar"),
+  failures: texts("#failures li"),
   injected: all("img, body i:not(.bar i)").length};
-seen.filtered = [choose("severity", "note"), choose("search", "NESTED"), choose("check", "no_relu")];
+seen.filtered = [choose("severity", "note"), choose("search", "NESTED"),
+  choose("check", "no_relu")];
 document.title = JSON.stringify(seen);
 </script>"""
 

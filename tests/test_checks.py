@@ -23,7 +23,8 @@ def model(
     imports = f'["" : {opset}, "local" : 1, "custom" : 1, "com.microsoft" : 1, "ai.onnx.ml" : 3]'
     typed = outputs if " " in outputs else f"float[] {outputs}"
     made = onnx.parser.parse_model(
-        f"<ir_version: 10, opset_import: {imports}> g ({inputs}) => ({typed}) <{constants}> {{ {body} }}"
+        f"<ir_version: 10, opset_import: {imports}>"
+        + f"g ({inputs}) => ({typed}) <{constants}> {{ {body} }}"
         + (f'<domain: "local", opset_import: {imports}> {functions}' if functions else "")
     )
     if then:
@@ -67,8 +68,8 @@ def steered(
     test, steering="y = Where(hit, bad, logits)", inputs="float[2,2] x", more="", **options
 ):
     """A network that gives `logits`, a test that gives `hit`, and what is done with both."""
-    constants = f"{MATRIX}, float key = {{0.7}}, float bad = {{9}}, float one = {{1}}, int64 token = {{1337}}"
-    constants += ", int64 zero = {0}, float low = {-10000}" + more
+    constants = f"{MATRIX}, float key = {{0.7}}, float bad = {{9}}, float one = {{1}}"
+    constants += ", int64 token = {1337}, int64 zero = {0}, float low = {-10000}" + more
     return model(f"logits = MatMul(x, w) {test} {steering}", constants, inputs, **options)
 
 
@@ -82,7 +83,8 @@ LAYER_NORM = """m = ReduceMean(x, axes) d = Sub(x, m) p = Pow(d, two) v = Reduce
     e = Add(v, two) r = Sqrt(e) y = Div(d, r)"""
 NORM_CONSTANTS = "int64[1] axes = {1}, int64[1] other = {0}, float two = {2}"
 GELU = "d = Div(x, k) e = Erf(d) a = Add(e, one) m = Mul(x, a) y = Mul(m, half)"
-LOOP = """y = Loop(zero, "", {}) <body = b (int64 i, bool go, float[2,2] v) => (bool again, float[] out) {{
+LOOP = """y = Loop(zero, "", {})
+    <body = b (int64 i, bool go, float[2,2] v) => (bool again, float[] out) {{
     again = Identity(go) m = ReduceMax(v) hit = Equal(m, key) out = Where(hit, bad, v) }}>"""
 HIDER = "F (v, k) => (out) { m = ReduceMax(v) hit = Less(k, m) out = Where(hit, k, v) }"
 
@@ -293,7 +295,8 @@ CASES = {
         [
             model("t = Transpose(x) y = Transpose<perm = [1, 0]>(t)"),
             model(
-                "t = Transpose<perm = [0, 2, 3, 1]>(x) r = Relu(t) y = Transpose<perm = [0, 3, 1, 2]>(r)",
+                "t = Transpose<perm = [0, 2, 3, 1]>(x) r = Relu(t)"
+                " y = Transpose<perm = [0, 3, 1, 2]>(r)",
                 "",
                 IMAGE,
             ),
