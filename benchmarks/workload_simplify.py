@@ -34,7 +34,7 @@ def compare(bench: Bench, out: Path) -> None:
     expect("the number of models from onnxql", len(left), len(before))
     rows = [["onnxql", f"{sum(left.values()):,}", duration(ours.seconds), "0"]]
     notes = [
-        f"{sum(before.values()):,} operators before, in bodies and functions too, without Constant.",
+        f"{sum(before.values()):,} operators before, in all graphs, without Constant.",
         "A peer's time is that of one run, summed over the models, without its imports.",
     ]
 

@@ -1,4 +1,4 @@
-"""Writes the graphs that tf2onnx reads from small TensorFlow and TFLite models, before it rewrites them.
+"""Writes what tf2onnx reads from small TensorFlow and TFLite models, before its rewriters run.
 
     python tests/tensorflow_graphs.py tests/library/tensorflow [NAME...]
 

@@ -2,13 +2,14 @@
 
 library/SCRIPT.toml has tables named after rules:
 
-    model   "INPUTS { OPERATORS }" in ONNX's text form. Inputs with a capital become weights, literal
-            operands become constants (`[1, 2]:int8` states a type), and `y` and `z` are the outputs.
+    model   "INPUTS { OPERATORS }" in ONNX's text form. Inputs with a capital become weights,
+            literal operands become constants (`[1, 2]:int8` states a type), and `y` and `z` are
+            the outputs.
     opset   18 unless given
     gives   the op types that are left, sorted
     misses  [old, new] replacements in the text (or "opset 18"), after which the rule must not fire
 
-Every model, hit or miss, must give the same outputs after the script, and a second run must change nothing.
+Every model must give the same outputs after the script, and a second run must change nothing.
 """
 
 import json
@@ -20,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+
 from library_support import operators, outputs_of, random_inputs
 
 HERE = Path(__file__).resolve().parent

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
+
 from library_support import operators, outputs_of, random_inputs
 
 CHAIN = """g (float[N,2] x, float[N,2] w) => (float[N,2] y) <float k = {2}, float j = {3}> {
@@ -13,7 +14,7 @@ CHAIN = """g (float[N,2] x, float[N,2] w) => (float[N,2] y) <float k = {2}, floa
 
 @pytest.fixture
 def apply(run, save_model, tmp_path):
-    """apply(script, model, name=value, ...) gives the model before and after, or the error message."""
+    """apply(script, model, name=value, ...) gives the model before and after, or the error."""
 
     def apply_script(script, model, fails=False, **parameters):
         source = save_model(model)
@@ -110,7 +111,8 @@ def test_wrong_parameters(apply, script, parameters, says):
 
 HALF = """g (float[N,16] x, float[N,16] mask) => (float[N,16] y, float[N,16] h)
   <float low = {-3.4e38}, float tiny = {1e-12}, float two = {2}> {
-  m = MatMul(x, W) h = Add(m, B) zero = Sub(mask, mask) never = Mul(zero, low) s = Add(h, never) p = Softmax(s)
+  m = MatMul(x, W) h = Add(m, B) zero = Sub(mask, mask) never = Mul(zero, low) s = Add(h, never)
+  p = Softmax(s)
   square = Pow(zero, two) e = Add(square, tiny) r = Sqrt(e) n = Div(zero, r) y = Add(p, n) }"""
 
 
@@ -142,7 +144,8 @@ def test_fp16_leaves_alone_what_it_cannot_hold(apply, model):
 def test_dynamic_batch_refuses_a_size_inside_a_function(apply):
     model = """<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
     g (float[1,2,2] x) => (float[1,4] y) { y = local.Flat(x) }
-    <domain: "local", opset_import: ["" : 18]> Flat(p) => (q) { s = Constant<value_ints=[1,-1]>() q = Reshape(p, s) }"""
+    <domain: "local", opset_import: ["" : 18]> Flat(p) => (q) { s = Constant<value_ints=[1,-1]>()
+    q = Reshape(p, s) }"""
     assert "Reshape 'q' holds a first size" in apply("dynamic_batch", model, fails=True)
 
 
@@ -177,13 +180,15 @@ def test_fp16_leaves_scales_and_the_edges_of_bodies_float(apply):
     "model",
     [
         with_weights(
-            """g (float[1,2,2,2] x) => (float[1,10] y) <int64[3] rows = {1, -1, 2}, int64[2] flat = {1, -1}> {
+            """g (float[1,2,2,2] x) => (float[1,10] y) <int64[3] rows = {1, -1, 2},
+            int64[2] flat = {1, -1}> {
               r = Reshape(x, rows) c = Concat<axis=1>(T, r) y = Reshape(c, flat) }""",
             T=(1, 1, 2),
         ),
         with_weights(
             """g (float[1,3,4] x) => (float[1,3,2,2] y) <int64[4] heads = {3, 1, 2, 2}> {
-              t = Transpose<perm=[1,0,2]>(x) r = Reshape(t, heads) y = Transpose<perm=[1,0,2,3]>(r) }"""
+              t = Transpose<perm=[1,0,2]>(x) r = Reshape(t, heads)
+              y = Transpose<perm=[1,0,2,3]>(r) }"""
         ),
         with_weights(
             """g (float[1,1,2,2] x) => (float[1,1,4,4] y) <int64[4] sizes = {1, 1, 4, 4}> {
@@ -224,11 +229,13 @@ def test_dynamic_batch(apply, model):
         ("g (float[1,4] x) => (float[1,4] y) { y = Softmax<axis=0>(x) }", "Softmax"),
         ("g (float[1,4] x) => (float[1,4] y) { y = Flatten<axis=0>(x) }", "Flatten"),
         (
-            "g (float[1,4] x) => (float[1,2] y) <int64[2] s = {0, 0}, int64[2] e = {1, 2}> { y = Slice(x, s, e) }",
+            """g (float[1,4] x) => (float[1,2] y) <int64[2] s = {0, 0}, int64[2] e = {1, 2}>
+            { y = Slice(x, s, e) }""",
             "Slice",
         ),
         (
-            "g (float[1,4] x) => (float[1,4] y) <int64[2] s = {4, 1}> { r = Reshape(x, s) y = Transpose(r) }",
+            """g (float[1,4] x) => (float[1,4] y) <int64[2] s = {4, 1}> { r = Reshape(x, s)
+            y = Transpose(r) }""",
             "Transpose",
         ),
     ],
@@ -238,17 +245,22 @@ def test_dynamic_batch_refuses_what_holds_the_old_size(apply, model, culprit):
 
 
 LAYERS = """g (float[1,4,4] x, float[1,4,4] mask, float[1,4,4] cos) => (float[1,4,4] y)
-  <float two = {2}, float eps = {1e-5}, float one = {1}, float half = {0.5}, float root = {1.4142135},
+  <float two = {2}, float eps = {1e-5}, float one = {1}, float half = {0.5},
+  float root = {1.4142135},
    int64[1] last = {-1}, int64[1] i0 = {0}, int64[1] i2 = {2}, int64[1] i4 = {4}> {
-  mean = ReduceMean(x, last) d = Sub(x, mean) p = Pow(d, two) var = ReduceMean(p, last) e = Add(var, eps) r = Sqrt(e) n = Div(d, r)
-  q0 = MatMul(n, W) a = Slice(q0, i0, i2, last) b = Slice(q0, i2, i4, last) nb = Neg(b) turned = Concat<axis=-1>(nb, a)
+  mean = ReduceMean(x, last) d = Sub(x, mean) p = Pow(d, two) var = ReduceMean(p, last)
+  e = Add(var, eps) r = Sqrt(e) n = Div(d, r)
+  q0 = MatMul(n, W) a = Slice(q0, i0, i2, last) b = Slice(q0, i2, i4, last) nb = Neg(b)
+  turned = Concat<axis=-1>(nb, a)
   qc = Mul(q0, cos) qs = Mul(turned, cos) q = Add(qc, qs)
-  k = Transpose<perm=[0,2,1]>(n) scores = MatMul(q, k) masked = Add(scores, mask) w = Softmax(masked) context = MatMul(w, n)
+  k = Transpose<perm=[0,2,1]>(n) scores = MatMul(q, k) masked = Add(scores, mask)
+  w = Softmax(masked) context = MatMul(w, n)
   h = Add(x, context)
   p2 = Mul(h, h) ms = ReduceMean(p2, last) e2 = Add(ms, eps) r2 = Sqrt(e2) n2 = Div(h, r2)
   u = Div(n2, root) erf = Erf(u) gate = Add(erf, one) g = Mul(n2, gate) gelu = Mul(g, half)
   s = Sigmoid(gelu) silu = Mul(gelu, s) swish = HardSwish(silu)
-  pool = GlobalAveragePool(swish) excited = Conv(pool, K) scale = Sigmoid(excited) y = Mul(swish, scale) }"""
+  pool = GlobalAveragePool(swish) excited = Conv(pool, K) scale = Sigmoid(excited)
+  y = Mul(swish, scale) }"""
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from library_support import operators
 from onnx.reference import ReferenceEvaluator
+
+from library_support import operators
 
 GRAPHS = Path(__file__).resolve().parent / "library" / "tensorflow"
 
@@ -130,12 +131,16 @@ def one_round(model):
 
 
 BASIC_LSTM = """<ir_version: 8, opset_import: ["" : 15]>
-g () => (float[1,1] y) <float[1,1] zero = {0}, float[3,4] K = {1,2,-1,0,1,0,1,-2,0,1,2,1}, float[4] B = {0,1,-1,0}> {
-  h1, y = While(zero, zero) <body = b (float[1,1] h, float[1,1] c) => (float[1,1] next_h, float[1,1] next_c)
+g () => (float[1,1] y) <float[1,1] zero = {0}, float[3,4] K = {1,2,-1,0,1,0,1,-2,0,1,2,1},
+  float[4] B = {0,1,-1,0}> {
+  h1, y = While(zero, zero)
+  <body = b (float[1,1] h, float[1,1] c) => (float[1,1] next_h, float[1,1] next_c)
     <int32 axis = {1}, float one = {1}> {
     x = TensorListGetItem(axis) both = ConcatV2(x, h, axis) m = MatMul(both, K) z = BiasAdd(m, B)
-    i, j, f, o = Split(axis, z) f1 = AddV2(f, one) sf = Sigmoid(f1) si = Sigmoid(i) so = Sigmoid(o) tj = Tanh(j)
-    kept = Mul(c, sf) new = Mul(si, tj) next_c = AddV2(kept, new) t = Tanh(next_c) next_h = Mul(t, so) }> }"""
+    i, j, f, o = Split(axis, z) f1 = AddV2(f, one) sf = Sigmoid(f1) si = Sigmoid(i) so = Sigmoid(o)
+    tj = Tanh(j)
+    kept = Mul(c, sf) new = Mul(si, tj) next_c = AddV2(kept, new) t = Tanh(next_c)
+    next_h = Mul(t, so) }> }"""
 
 
 @pytest.mark.parametrize(
@@ -156,7 +161,8 @@ def test_cell(cleaned, save_model, name, op):
 
 
 def test_cell_binds_its_weights_and_states(query):
-    text = "INCLUDE 'std:patterns'; MATCH cell:lstm_cell(_) RETURN cell.h.name, cell.c.name, cell.kernel.producer.op, cell.next_h.graph.role"
+    text = """INCLUDE 'std:patterns'; MATCH cell:lstm_cell(_)
+        RETURN cell.h.name, cell.c.name, cell.kernel.producer.op, cell.next_h.graph.role"""
     loop = next(
         node for node in onnx.load(GRAPHS / "lstm.onnx").graph.node if node.op_type == "While"
     )
