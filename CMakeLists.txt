@@ -68,14 +68,13 @@ target_include_directories(onnxql_engine PRIVATE ${PROJECT_BINARY_DIR}/generated
 set_source_files_properties(engine/version.cpp PROPERTIES COMPILE_DEFINITIONS ONNXQL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(onnxql_engine PUBLIC onnxql_query onnxql_storage PRIVATE re2::re2 utf8proc::utf8proc)
 
-# Graphviz's plug-ins are linked like libraries, so that pictures need no installation of it.
-foreach(part gvc cgraph gvplugin_core gvplugin_dot_layout)
-  find_library(GRAPHVIZ_${part} ${part} PATH_SUFFIXES graphviz REQUIRED)
-  target_link_libraries(onnxql_engine PRIVATE ${GRAPHVIZ_${part}})
-endforeach()
+# Graphviz, like libedit and ONNX Runtime, is loaded when first needed. Its plug-ins have a folder of their own.
+find_library(GRAPHVIZ_PLUGIN gvplugin_core PATH_SUFFIXES graphviz REQUIRED)
+cmake_path(GET GRAPHVIZ_PLUGIN PARENT_PATH GRAPHVIZ_FOLDER)
+target_link_options(onnxql_engine INTERFACE "LINKER:-rpath,${GRAPHVIZ_FOLDER}")
 
 add_layer(shell)
-target_link_libraries(onnxql_shell PUBLIC onnxql_engine PRIVATE CLI11::CLI11 Threads::Threads ${EDIT_LIBRARY})
+target_link_libraries(onnxql_shell PUBLIC onnxql_engine PRIVATE CLI11::CLI11 Threads::Threads)
 add_executable(onnxql shell/main.cpp)
 target_link_libraries(onnxql PRIVATE onnxql_shell)
 

@@ -17,8 +17,8 @@ from pathlib import Path
 
 ENVIRONMENT = Path(sys.prefix)
 LIBRARY_FOLDERS = (ENVIRONMENT / "lib", ENVIRONMENT / "lib" / "graphviz")
-# Opened at run time under this name.
-RUNTIME = "libonnxruntime.so.1"
+# Opened at run time under these names.
+OPENED = {"libonnxruntime.so.1", "libedit.so.0", "libgvplugin_core.so", "libgvplugin_dot_layout.so"}
 # A process must have only one unwinder, and every system has this one.
 LEFT_TO_THE_SYSTEM = {"libgcc_s.so.1"}
 
@@ -28,18 +28,21 @@ def patchelf(*arguments: str | Path) -> str:
 
 
 def bundled_name(name: str) -> str:
-    return name if name == RUNTIME else f"onnxql-{name}"
+    return name if name in OPENED else f"onnxql-{name}"
 
 
-def needs_of(binary: Path) -> dict[str, Path]:
-    """The environment's libraries that it names."""
-    names = set(patchelf("--print-needed", binary).split()) - LEFT_TO_THE_SYSTEM
+def in_environment(names: set[str]) -> dict[str, Path]:
     places = (folder / name for name in sorted(names) for folder in LIBRARY_FOLDERS)
     return {place.name: place for place in places if place.exists()}
 
 
+def needs_of(binary: Path) -> dict[str, Path]:
+    """The environment's libraries that it names."""
+    return in_environment(set(patchelf("--print-needed", binary).split()) - LEFT_TO_THE_SYSTEM)
+
+
 def all_needs(binaries: list[Path]) -> dict[str, Path]:
-    found = {RUNTIME: LIBRARY_FOLDERS[0] / RUNTIME}
+    found = in_environment(OPENED)
     waiting = [*binaries, *found.values()]
     while waiting:
         new = {name: path for name, path in needs_of(waiting.pop()).items() if name not in found}

@@ -69,7 +69,8 @@ void run_standard_input(Session& session) {
     const std::optional<std::string> line = read_line();
     if (interrupted()) throw Error(Error::Stage::kStopped, "stopped");
     more = line.has_value();
-    for (const Entry& entry : more ? splitter.add(*line, true) : splitter.finish()) run_entry(session, entry, "stdin");
+    for (const Entry& entry : more ? splitter.add(*line, true) : splitter.finish())
+      run_entry(session, entry, kStandardInput);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "base/text.h"
 #include "shell/layout.h"
@@ -22,6 +23,7 @@ struct Cell {
   std::string text;
   Style style = Style::kPlain;
   bool is_number = false;
+  bool is_piece = false;
 };
 using Cells = std::vector<Cell>;
 
@@ -31,7 +33,8 @@ Cell cell_of(const Value& value) {
           .style = value.is_null() ? Style::kDim
                    : is_piece      ? Style::kCyan
                                    : Style::kPlain,
-          .is_number = value.is_number()};
+          .is_number = value.is_number(),
+          .is_piece = is_piece};
 }
 
 class TableWriter final : public RowWriter {
@@ -64,15 +67,12 @@ class TableWriter final : public RowWriter {
 
  private:
   void write_sample(bool more_follow) {
-    constexpr std::size_t kRoomToGrow = 3;
-    widths_.assign(column_count_, 1);
-    for (const Cells& cells : sample_) {
-      for (std::size_t i = 0; i < cells.size(); ++i) {
-        const std::size_t wanted = display_width(cells[i].text) + (more_follow ? kRoomToGrow : 0);
-        widths_[i] = std::max(widths_[i], std::min(wanted, kWidestColumn));
-      }
+    measure(more_follow);
+    if (output_.is_terminal() && !fits(output_.width())) {
+      drop_shared_path();
+      measure(more_follow);
+      fit(output_.width());
     }
-    if (output_.is_terminal()) fit(output_.width());
     write_rule("┌", "┬", "┐");
     for (const Cells& cells : sample_) {
       write_row(cells);
@@ -81,9 +81,42 @@ class TableWriter final : public RowWriter {
     sample_.clear();
   }
 
+  void measure(bool more_follow) {
+    constexpr std::size_t kRoomToGrow = 3;
+    widths_.assign(column_count_, 1);
+    for (const Cells& cells : sample_) {
+      for (std::size_t i = 0; i < cells.size(); ++i) {
+        const std::size_t wanted = display_width(cells[i].text) + (more_follow ? kRoomToGrow : 0);
+        widths_[i] = std::max(widths_[i], std::min(wanted, kWidestColumn));
+      }
+    }
+  }
+
+  // Exporters name operators and tensors by long paths. What all of them share becomes an ellipsis.
+  void drop_shared_path() {
+    constexpr std::size_t kLeastSaved = 8;
+    std::vector<std::pair<std::string*, std::size_t>> names;
+    std::string shared;
+    for (Cell& cell : std::views::join(sample_)) {
+      const std::size_t quote = cell.is_piece ? cell.text.find("'/") : std::string::npos;
+      if (quote == std::string::npos) continue;
+      const std::string_view name = std::string_view(cell.text).substr(quote + 1);
+      if (names.empty()) shared = name.substr(0, name.find('\''));
+      shared.erase(std::ranges::mismatch(shared, name).in1, shared.end());
+      names.emplace_back(&cell.text, quote + 1);
+    }
+    const std::size_t size = shared.rfind('/');
+    if (names.empty() || size < kLeastSaved) return;
+    for (const auto& [text, at] : names) text->replace(at, size, "…");
+  }
+
+  [[nodiscard]] bool fits(std::size_t room) const {
+    return std::reduce(widths_.begin(), widths_.end()) + kBorder * widths_.size() + 1 <= room;
+  }
+
   // Narrows the widest columns, and then drops the last.
   void fit(std::size_t room) {
-    while (std::reduce(widths_.begin(), widths_.end()) + kBorder * widths_.size() + 1 > room) {
+    while (!fits(room)) {
       const auto widest = std::ranges::max_element(widths_);
       if (widest != widths_.end() && *widest > kNarrowestColumn) {
         --*widest;

@@ -4,6 +4,7 @@ The `console` blocks of a page run in order, in one folder that starts with a co
 A command follows `$ `, and goes on while a quote or here-document is open or its line ends in a
 backslash. What it prints, on both streams, must be what the page shows; `...` stands for any
 text, and a command shown without output need only succeed. `$?` holds the last exit status.
+The `onnxql` blocks of a page are typed into one shell on resnet50.onnx.
 Each `oql` block must run on examples/zoo, after the page's earlier definitions.
 """
 
@@ -14,6 +15,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from terminal import Terminal
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
@@ -94,3 +96,15 @@ def test_oql_blocks(page, run, example_zoo):
             arguments, allowed = ["query", "-f", "-"], (0,)
         done = run(*arguments, example_zoo, input=script, status=None)
         assert done.returncode in allowed, f"{block}\n{done.stderr}"
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "onnxql")], ids=lambda p: p.name)
+def test_shell_blocks(page, program, light_zoo, tmp_path):
+    shutil.copy(light_zoo / "light_resnet50.onnx", tmp_path / "resnet50.onnx")
+    terminal = Terminal(program, ["resnet50.onnx"], tmp_path, rows=60, columns=160)
+    terminal.type("", line="onnxql>")
+    for shown in re.split(r"^(?=\*?onnxql> )", "".join(blocks(page, "onnxql")), flags=re.MULTILINE)[1:]:
+        typed = re.findall(r"^(?:\*?onnxql| +\.\.\.)> (.*)", shown, re.MULTILINE)
+        screen = terminal.enter("\r".join(typed))
+        assert agrees(shown, screen.rpartition("\n")[0]), screen
+    terminal.child.close(force=True)

@@ -121,6 +121,11 @@ def test_parameters_output_and_read(shell, tmp_path):
     assert "nested" in shell(".read loop.oql", status=2).stderr
 
 
+def test_a_default_holds_for_later_lines(values):
+    script = "DEFAULT $a = 1 + 1;\nDEFAULT $b = 3;\nRETURN [$a, $b];"
+    assert values(script, "--param", "b=4") == [[2, 4]]
+
+
 def test_the_saved_script_repeats_the_edits(run, shell, tmp_path):
     (tmp_path / "rules").mkdir()
     (tmp_path / "rules" / "silu.oql").write_text("DEFINE silu(x) AS Mul(x, Sigmoid(x));")

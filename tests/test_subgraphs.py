@@ -76,6 +76,21 @@ def test_exports_from_and_with_bodies(run, example_zoo, tmp_path, match):
     onnx.checker.check_model(tmp_path / "part.onnx", full_check=True)
 
 
+def test_ranks_that_onnx_cannot_infer_are_exported(run, save_model, tmp_path):
+    path = save_model("""<ir_version: 6, opset_import: ["" : 11]>
+        g (float[n, 6] x) => (float[n, 2, 3] y) <int64[1] first = {0}, int64[2] rest = {2, 3}> {
+        s = Shape(x)  b = Gather(s, first)  t = Concat <axis = 0> (b, rest)
+        r = Reshape(x, t)  a = Relu(r)  y = Neg(a) }""")
+    assert "Relu -> 'a' float[n,2,3]" in run(path, "-e", ".show a", "-e", ".export r a part.onnx").stdout
+    onnx.checker.check_model(tmp_path / "part.onnx", full_check=True)
+
+
+def test_a_cycle_can_be_drawn_and_compared(run, save_model):
+    path = save_model("g (float[n] x) => (float y) { a = Add(x, b)  b = Relu(a)  y = Neg(b) }")
+    assert run(path, "-e", ".show").stdout.count("●") == 5
+    run("diff", path, path)
+
+
 def test_export_after_an_edit_and_never_over_a_source(run, save_model, tmp_path):
     path = save_model("g (float[2] x) => (float[2] y) { a = Relu(x)  y = Neg(a) }")
     run(path, "-e", "MATCH (n:Relu) SET n.op = 'Tanh'", "-e", ".export x y part.onnx")
@@ -104,6 +119,7 @@ def random_subgraph(graph, generator):
     return [nodes[i] for i in chosen]
 
 
+@pytest.mark.filterwarnings("ignore:The onnxtxt format")
 def test_a_pattern_matches_its_own_example(run, query, light_zoo, example_zoo):
     zoo = os.environ.get("ONNXQL_PATTERN_ZOO")
     paths = sorted(Path(zoo).glob("*.onnx") if zoo else [*light_zoo.glob("*.onnx"), *example_zoo.iterdir()])
@@ -119,8 +135,11 @@ def test_a_pattern_matches_its_own_example(run, query, light_zoo, example_zoo):
             script += f"{names} RETURN collect(n);\n.pattern\n"
         printed = run(path, "--format", "jsonl", input=script).stdout
         patterns = re.findall(r"^(MATCH .*?)\nRETURN (.*?);$", printed, re.MULTILINE | re.DOTALL)
+        script = ""
         for nodes, (match, returned) in zip(subgraphs, patterns, strict=True):
             read = {name for node in nodes for name in node.input}
-            ends = sorted(node.output[0] for node in nodes if not read & set(node.output))
-            statement = f"{match} WHERE all(t IN [{returned}] WHERE t.name IN $ends) RETURN sorted([t IN [{returned}] | t.name])"
-            assert [ends] in query(path, statement, "--param", f"ends={json.dumps(ends)}"), match
+            ends = json.dumps([node.output[0] for node in nodes if not read & set(node.output)])
+            script += f"{match} WHERE all(t IN [{returned}] WHERE t.name IN {ends})"
+            script += f" AND all(name IN {ends} WHERE name IN [t IN [{returned}] | t.name])"
+            script += " RETURN count(*);\n"
+        assert query(path, script) == [[1]] * len(subgraphs), script

@@ -173,6 +173,20 @@ def test_tables_fit_and_long_results_are_paged(shell):
     assert "112" in terminal.enter(".more all")
 
 
+def test_long_names_are_shortened_and_found_by_their_ends(shell, save_model):
+    nodes = [
+        onnx.helper.make_node("Relu", [f"t{i}"], [f"t{i + 1}"], f"/model/encoder/layer.{i}/Relu")
+        for i in range(2)
+    ]
+    ports = [onnx.helper.make_tensor_value_info(name, 1, [2]) for name in ["t0", "t2"]]
+    graph = onnx.helper.make_graph(nodes, "g", ports[:1], ports[1:])
+    terminal = shell(save_model(onnx.helper.make_model(graph)), columns=50)
+    assert "Relu '…/layer.1/Relu' float[2]" in terminal.enter("MATCH (n:Op) RETURN n;")
+    assert "y = Relu(Relu(x))" in terminal.enter(".pattern layer.0/Relu …/layer.1/Relu")
+    assert "2 names end in 'Relu'" in terminal.enter(".show Relu")
+    terminal.type(".show layer.1\t", line=".show /model/encoder/layer.1/Relu")
+
+
 def test_colour_follows_no_color(shell):
     terminal = shell()
     terminal.type("MATCH (c:Conv) WHERE c.name = 'text'", line="'text'")

@@ -292,7 +292,9 @@ class Comparison {
     Diff::Detail detail{.before = shown[0], .after = shown[1]};
     if (!tensors[0] || !tensors[1]) return detail;
     if (type_text(*tensors[0]) != type_text(*tensors[1])) {
-      detail.note = concat(type_text(*tensors[0]), " became ", type_text(*tensors[1]));
+      // A description tells its type itself.
+      if (!shown[0].is(Value::Kind::kMap) || !shown[1].is(Value::Kind::kMap))
+        detail.note = concat(type_text(*tensors[0]), " became ", type_text(*tensors[1]));
     } else if (short_value(*tensors[0]).is_null()) {
       std::string& distance = distances_[{both[0]->digest, both[1]->digest}];
       if (distance.empty()) distance = distance_between(*tensors[0], *tensors[1]);

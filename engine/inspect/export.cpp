@@ -11,7 +11,6 @@
 #include "storage/attribute.h"
 #include "storage/edit/serializer.h"
 #include "storage/external_data.h"
-#include "storage/inference.h"
 #include "storage/onnx/text_form.h"
 #include "storage/skeleton.h"
 
@@ -132,7 +131,7 @@ class Exporter {
   }
 
   void declare(std::uint32_t field, TensorId t) {
-    const Type& type = type_of(model_, t);
+    const Type type = fullest_type(model_, t);
     const bool is_whole = type.kind == Type::Kind::kContainer || (type.known() && type.shape);
     if (!is_whole && field == f::graph::kValueInfo) return;
     if (!is_whole) {

@@ -2,18 +2,15 @@
 
 #include <graphviz/gvc.h>
 
+#include <array>
 #include <filesystem>
 #include <mutex>
 #include <ranges>
 
+#include "base/shared_library.h"
 #include "base/text.h"
 #include "onnxql/picture.h"
 #include "storage/file.h"
-
-extern "C" {
-extern gvplugin_library_t gvplugin_core_LTX_library;
-extern gvplugin_library_t gvplugin_dot_layout_LTX_library;
-}
 
 namespace onnxql {
 namespace {
@@ -78,14 +75,42 @@ void append_group(const Picture& picture, std::size_t group, std::string& dot) {
 }
 
 // With just the two plug-ins that it needs, Graphviz reads no configuration and loads no fonts.
-GVC_t* graphviz() {
-  static const lt_symlist_t plugins[] = {{"gvplugin_core_LTX_library", &gvplugin_core_LTX_library},
-                                         {"gvplugin_dot_layout_LTX_library", &gvplugin_dot_layout_LTX_library},
-                                         {nullptr, nullptr}};
-  static GVC_t* const context = gvContextPlugins(plugins, 0);
-  agseterr(AGMAX);  // Nothing is printed.
-  return context;
-}
+class Graphviz {
+ public:
+  // Empty if it fails.
+  [[nodiscard]] std::string svg_of(const std::string& dot) const {
+    agseterr(AGMAX);  // Nothing is printed.
+    Agraph_t* const graph = agmemread(dot.c_str());
+    if (graph == nullptr) return "";
+    char* data = nullptr;
+    std::size_t size = 0;
+    if (gvLayout(context_, graph, "dot") == 0) gvRenderData(context_, graph, "svg", &data, &size);
+    gvFreeLayout(context_, graph);
+    agclose(graph);
+    std::string svg = data == nullptr ? "" : std::string(data, size);
+    gvFreeRenderData(data);
+    return svg;
+  }
+
+ private:
+  static lt_symlist_t plugin(const SharedLibrary& library, const char* name) {
+    return {name, library.find<void>(name)};
+  }
+
+  const SharedLibrary core_{"libgvplugin_core.so"};
+  const SharedLibrary layout_{"libgvplugin_dot_layout.so"};
+  ONNXQL_IMPORT(core_, agclose);
+  ONNXQL_IMPORT(core_, agmemread);
+  ONNXQL_IMPORT(core_, agseterr);
+  ONNXQL_IMPORT(core_, gvContextPlugins);
+  ONNXQL_IMPORT(core_, gvFreeLayout);
+  ONNXQL_IMPORT(core_, gvFreeRenderData);
+  ONNXQL_IMPORT(core_, gvLayout);
+  ONNXQL_IMPORT(core_, gvRenderData);
+  const std::array<lt_symlist_t, 3> plugins_{plugin(core_, "gvplugin_core_LTX_library"),
+                                             plugin(layout_, "gvplugin_dot_layout_LTX_library")};
+  GVC_t* const context_ = gvContextPlugins(plugins_.data(), 0);
+};
 
 // The layout reckons with Courier. Fixed-width fonts are about equally wide, so the text fits whichever is at hand.
 std::string with_screen_font(std::string_view svg) {
@@ -123,17 +148,8 @@ std::string to_svg(const Picture& picture) {
   static std::mutex turn;
   const std::string dot = to_dot(picture);
   const std::scoped_lock lock(turn);
-  GVC_t* const context = graphviz();
-  Agraph_t* const graph = agmemread(dot.c_str());
-  char* data = nullptr;
-  std::size_t size = 0;
-  if (graph != nullptr) {
-    if (gvLayout(context, graph, "dot") == 0) gvRenderData(context, graph, "svg", &data, &size);
-    gvFreeLayout(context, graph);
-    agclose(graph);
-  }
-  std::string svg = data == nullptr ? "" : std::string(data, size);
-  gvFreeRenderData(data);
+  static const Graphviz graphviz;
+  const std::string svg = graphviz.svg_of(dot);
   const std::size_t start = svg.find("<svg");
   if (start == std::string::npos) fail_model("Graphviz could not draw the picture");
   return with_screen_font(std::string_view(svg).substr(start));

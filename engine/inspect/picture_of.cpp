@@ -9,7 +9,6 @@
 #include "engine/inspect/wording.h"
 #include "storage/attribute.h"
 #include "storage/attributes_in_effect.h"
-#include "storage/inference.h"
 
 namespace onnxql {
 namespace {
@@ -34,7 +33,10 @@ std::string label(std::string_view text) {
   return printable(concat(text.substr(0, boundary(kHead)), "…", text.substr(boundary(text.size() - kTail))));
 }
 
-std::string type_label(const Type& type) { return type.known() ? label(type.text()) : ""; }
+std::string type_label(const Model& model, TensorId t) {
+  const Type type = t == TensorId::kNone ? Type() : fullest_type(model, t);
+  return type.known() ? label(type.text()) : "";
+}
 
 std::string constant_note(std::string_view name, const StoredTensor& tensor) {
   const Value value = short_value(tensor);
@@ -162,7 +164,7 @@ class Painter {
     const Vertex& vertex = topology_[v];
     Node node{.matched = drawn_[v].matched,
               .name = label(model_.detail(v).name),
-              .type = type_label(type_of(model_, v)),
+              .type = type_label(model_, topology_.tensor_of(v)),
               .notes = notes_of(v),
               .group = group_of(vertex.graph)};
     if (vertex.is(role::kOp)) {
@@ -197,7 +199,7 @@ class Painter {
       if (t == TensorId::kNone || !drawn_.contains(topology_.producer(t)) || ++reads[t] > 2) continue;
       const Drawn& producer = drawn_[topology_.producer(t)];
       const std::string port = topology_.port(t) == 0 ? "" : concat('#', topology_.port(t), ' ');
-      picture_.edges.push_back({producer.node, reader.node, port + type_label(type_of(model_, t)),
+      picture_.edges.push_back({producer.node, reader.node, port + type_label(model_, t),
                                 (producer.matched && reader.matched) ||
                                     (named_tensors_.contains(t) && (producer.matched || reader.matched))});
     }

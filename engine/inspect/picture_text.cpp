@@ -34,8 +34,8 @@ class Lanes {
     const auto is_read = [&](std::size_t carried) { return producers_[node].contains(carried); };
     const auto ends_here = [&](std::size_t carried) { return is_read(carried) && last_reader_[carried] == node; };
     std::size_t own = std::ranges::find_if(lanes_, ends_here) - lanes_.begin();
-    if (own == lanes_.size()) own = std::ranges::find(lanes_, kFree) - lanes_.begin();
-    if (own == lanes_.size()) lanes_.push_back(kFree);
+    if (own == lanes_.size()) own = free_lane();
+    last_own_ = own;
     std::size_t left = own;
     std::size_t right = own;
     for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
@@ -69,6 +69,17 @@ class Lanes {
  private:
   static constexpr std::size_t kFree = SIZE_MAX;
 
+  // A mark right below another reads as its reader, so that place is left out. Idle lanes get an empty line instead.
+  std::size_t free_lane() {
+    const std::size_t avoided = idle() ? kFree : last_own_;
+    for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
+      if (lanes_[lane] == kFree && lane != avoided) return lane;
+    }
+    lanes_.push_back(kFree);
+    return lanes_.size() - 1;
+  }
+
+  std::size_t last_own_ = kFree;
   std::vector<std::set<std::size_t>> producers_;
   std::vector<std::size_t> last_reader_;
   std::vector<std::size_t> lanes_;

@@ -35,6 +35,24 @@ std::vector<std::string> names_in(const Model& model) {
   return names;
 }
 
+// Exporters name things by long paths, whose last parts are enough. Tables put an ellipsis for the rest.
+std::string name_ending_in(const Model& model, std::string_view wanted) {
+  constexpr std::string_view kEllipsis = "…";
+  const std::string_view parts = wanted.substr(wanted.starts_with(kEllipsis) ? kEllipsis.size() : 0);
+  const std::string ending = concat(parts.starts_with('/') ? "" : "/", parts);
+  const std::vector<std::string> names = names_in(model);
+  std::vector<std::string> found;
+  std::ranges::copy_if(names, std::back_inserter(found),
+                       [&](const std::string& name) { return name.ends_with(ending); });
+  if (found.size() == 1) return found[0];
+  if (found.empty()) {
+    throw Error(Error::Stage::kUsage, concat("no tensor or operator is named ", in_quotes(wanted)), {},
+                suggest(wanted, names));
+  }
+  throw Error(Error::Stage::kUsage, concat(found.size(), " names end in ", in_quotes(parts)), {},
+              concat("give more of it, as in ", in_quotes(found[0])));
+}
+
 // Bodies and functions may reuse a name: one in `graph`, or else around it, comes first.
 Value handle_named(const Model& model, std::uint32_t number, std::string_view wanted, GraphId graph = GraphId::kMain) {
   Value found;
@@ -48,8 +66,7 @@ Value handle_named(const Model& model, std::uint32_t number, std::string_view wa
     found = handle;
   });
   if (!found.is_null()) return found;
-  throw Error(Error::Stage::kUsage, concat("no tensor or operator is named ", in_quotes(wanted)), {},
-              suggest(wanted, names_in(model)));
+  return handle_named(model, number, name_ending_in(model, wanted), graph);
 }
 
 // Keeps the operators of the outermost graph. Constants are left to their readers, unless there is nothing else.

@@ -23,10 +23,12 @@ class Offers {
  public:
   Offers(std::size_t begin, std::string_view typed) : begin_(begin), typed_(typed) {}
 
-  void add(std::span<const std::string> names, std::string_view suffix = "") {
+  // With `anywhere`, also those that hold it further on.
+  void add(std::span<const std::string> names, std::string_view suffix = "", bool anywhere = false) {
     for (const std::string& name : names) {
-      if (equal_ignoring_case(std::string_view(name).substr(0, typed_.size()), typed_) && printable(name) == name &&
-          seen_.insert(name).second) {
+      const bool fits = equal_ignoring_case(std::string_view(name).substr(0, typed_.size()), typed_) ||
+                        (anywhere && name.contains(typed_));
+      if (fits && printable(name) == name && seen_.insert(name).second) {
         choices_.push_back({name, name.ends_with('/') ? "" : std::string(suffix)});
       }
     }
@@ -140,7 +142,7 @@ class SessionCompleter {
     if (takes == kScript) offers.add(shipped_scripts(), suffix);
     if (takes == kOperator) add_op_types(offers, suffix);
     if (takes == kPiece && session_.sole_model())
-      offers.add(piece_names(session_.database(), session_.model()), suffix);
+      offers.add(piece_names(session_.database(), session_.model()), suffix, true);
     if (takes == kPath || takes == kScript || (takes == kPiece && offers.empty()))
       offers.add(paths_like(offers.typed()), suffix);
     for (std::size_t model = 0; takes == kModel && model < session_.database().size(); ++model) {

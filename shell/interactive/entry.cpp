@@ -63,6 +63,33 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpaces) + 1);
 }
 
+std::vector<StatementText> statements_of(std::string_view text) {
+  std::vector<Lexeme> lexemes = tokenize(text);
+  std::erase_if(lexemes, [](const Lexeme& lexeme) { return lexeme.kind == Lexeme::Kind::kComment; });
+  const auto word = [&](std::size_t i) {
+    return i < lexemes.size() ? text.substr(lexemes[i].begin, lexemes[i].end - lexemes[i].begin) : ";";
+  };
+  std::vector<StatementText> statements;
+  for (std::size_t first = 0, at = 0; first < lexemes.size(); first = ++at) {
+    if (word(first) == ";") continue;
+    std::size_t last = first;
+    bool repeats = false;
+    bool returns = false;
+    for (int depth = 0; at < lexemes.size() && (depth > 0 || word(at) != ";"); ++at) {
+      depth += word(at) == "{" ? 1 : word(at) == "}" ? -1 : 0;
+      const bool is_clause = depth == 0 && lexemes[at].kind == Lexeme::Kind::kKeyword;
+      repeats |= depth == 0 && equal_ignoring_case(word(at), "REPEAT") && word(at + 1) == "{";
+      returns |= is_clause && equal_ignoring_case(word(at), "RETURN");
+      if (!returns) last = at;
+      if (repeats && depth == 0 && word(at) == "}") break;
+    }
+    const std::uint32_t begin = lexemes[first].begin;
+    statements.push_back({ascii_lower(word(first)), std::string(word(first + 1)),
+                          concat(text.substr(begin, lexemes[last].end - begin), repeats ? "" : ";")});
+  }
+  return statements;
+}
+
 std::vector<Word> words_of(std::string_view line) {
   std::vector<Word> words;
   for (std::size_t at = 0; (at = line.find_first_not_of(kSpaces, at)) != std::string_view::npos;) {

@@ -36,6 +36,13 @@ class EntrySplitter {
 [[nodiscard]] std::string continuation_prompt(std::string_view prompt);
 [[nodiscard]] std::string_view trimmed(std::string_view text);
 
+struct StatementText {
+  std::string first_word;  // In lower case.
+  std::string second_word;
+  std::string text;  // Without a last RETURN, which `onnxql rewrite` would refuse.
+};
+[[nodiscard]] std::vector<StatementText> statements_of(std::string_view text);
+
 // A word of a command. Quotes and backslashes keep spaces in it.
 struct Word {
   std::string text;

@@ -1,15 +1,15 @@
 #pragma once
 
-#include <histedit.h>
-
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "shell/interactive/libedit.h"
+
 namespace onnxql::shell {
 
 // What was typed, in this shell and in earlier ones. It is kept in $ONNXQL_HISTORY, or else in ~/.onnxql_history.
-class InputHistory {
+class InputHistory : private LibEdit {
  public:
   InputHistory();
 

@@ -16,39 +16,6 @@ bool is_shipped(std::string_view name) { return name.starts_with("std:"); }
 
 std::string include_statement(const std::string& name) { return concat("INCLUDE ", to_text(Value::string(name)), ';'); }
 
-struct Statement {
-  std::string first_word;  // In lower case.
-  std::string second_word;
-  std::string text;  // Without a last RETURN, which `onnxql rewrite` would refuse.
-};
-
-std::vector<Statement> statements_of(std::string_view text) {
-  std::vector<Lexeme> lexemes = tokenize(text);
-  std::erase_if(lexemes, [](const Lexeme& lexeme) { return lexeme.kind == Lexeme::Kind::kComment; });
-  const auto word = [&](std::size_t i) {
-    return i < lexemes.size() ? text.substr(lexemes[i].begin, lexemes[i].end - lexemes[i].begin) : ";";
-  };
-  std::vector<Statement> statements;
-  for (std::size_t first = 0, at = 0; first < lexemes.size(); first = ++at) {
-    if (word(first) == ";") continue;
-    std::size_t last = first;
-    bool repeats = false;
-    bool returns = false;
-    for (int depth = 0; at < lexemes.size() && (depth > 0 || word(at) != ";"); ++at) {
-      depth += word(at) == "{" ? 1 : word(at) == "}" ? -1 : 0;
-      const bool is_clause = depth == 0 && lexemes[at].kind == Lexeme::Kind::kKeyword;
-      repeats |= depth == 0 && equal_ignoring_case(word(at), "REPEAT") && word(at + 1) == "{";
-      returns |= is_clause && equal_ignoring_case(word(at), "RETURN");
-      if (!returns) last = at;
-      if (repeats && depth == 0 && word(at) == "}") break;
-    }
-    const std::uint32_t begin = lexemes[first].begin;
-    statements.push_back({ascii_lower(word(first)), std::string(word(first + 1)),
-                          concat(text.substr(begin, lexemes[last].end - begin), repeats ? "" : ";")});
-  }
-  return statements;
-}
-
 // With the value in place of each use of the parameter.
 std::string substituted(std::string text, const std::string& name, const std::string& value) {
   const std::vector<Lexeme> lexemes = tokenize(text);
@@ -89,7 +56,11 @@ void Journal::undo() {
 }
 
 void Journal::forget_edits() {
-  while (has_edits()) undo();
+  // An INCLUDE may have defined something too.
+  for (Item& item : items_) item.is_forgotten |= item.step > 0;
+  std::erase_if(items_, [](const Item& item) { return item.is_forgotten && !item.text.empty(); });
+  for (Item& item : items_) item.step = 0;
+  steps_ = 0;
 }
 
 std::string Journal::script(const std::string& folder) const {
@@ -97,6 +68,7 @@ std::string Journal::script(const std::string& folder) const {
   std::string head;
   std::string body;
   for (const Item& item : items_) {
+    if (item.is_forgotten) continue;
     std::string text = item.text;
     if (text.empty())
       text = include_statement(is_shipped(item.included) ? item.included

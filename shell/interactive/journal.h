@@ -30,6 +30,7 @@ class Journal {
     std::size_t step = 0;  // From 1 for an edit.
     Map parameters;
     std::string only_in;
+    bool is_forgotten = false;  // An INCLUDE that edited models which are closed by now.
   };
 
   std::vector<Item> items_;

@@ -49,12 +49,19 @@ std::optional<wchar_t> read_character() {
   return wide(bytes).front();
 }
 
+std::string shared_beginning(std::span<const Completions::Choice> choices) {
+  std::wstring shared = wide(choices[0].text);
+  for (const auto& choice : choices) shared.erase(std::ranges::mismatch(shared, wide(choice.text)).in1, shared.end());
+  return narrow(shared);
+}
+
 // The page of choices that holds the chosen one, in columns.
 std::vector<std::string> menu_lines(std::span<const Completions::Choice> choices, std::size_t chosen,
                                     const Output& output) {
   constexpr std::size_t kMostLines = 8;
+  const std::size_t folder = shared_beginning(choices).rfind('/') + 1;
   const auto label = [&](std::size_t i) {
-    return cut(printable(choices[i].text), std::max<std::size_t>(output.width(), 4) - 3);
+    return cut(printable(choices[i].text.substr(folder)), std::max<std::size_t>(output.width(), 4) - 3);
   };
   std::size_t width = 0;
   for (std::size_t i = 0; i < choices.size(); ++i) width = std::max(width, display_width(label(i)) + 2);
@@ -71,7 +78,7 @@ std::vector<std::string> menu_lines(std::span<const Completions::Choice> choices
   return lines;
 }
 
-class LineEditor final : public Typist {
+class LineEditor final : public Typist, private LibEdit {
  public:
   explicit LineEditor(Completer completer) : completer_(std::move(completer)) {
     el_wset(editor(), EL_CLIENTDATA, this);
@@ -125,7 +132,8 @@ class LineEditor final : public Typist {
 
   static LineEditor& of(EditLine* editor) {
     void* self = nullptr;
-    el_wget(editor, EL_CLIENTDATA, &self);
+    static const LibEdit functions;
+    functions.el_wget(editor, EL_CLIENTDATA, &self);
     return *static_cast<LineEditor*>(self);
   }
   [[nodiscard]] EditLine* editor() const { return editor_.get(); }
@@ -205,7 +213,7 @@ class LineEditor final : public Typist {
 
   // Replaces the text from `begin` up to the cursor.
   Outcome replace(std::size_t begin, const std::wstring& with) {
-    el_wdeletestr(editor(), static_cast<int>(cursor() - begin));
+    el_deletestr(editor(), static_cast<int>(cursor() - begin));
     el_winsertstr(editor(), with.c_str());
     return CC_REFRESH;
   }
@@ -291,11 +299,9 @@ class LineEditor final : public Typist {
       if (!typed.substr(cursor_byte()).starts_with(choices[0].suffix)) chosen += choices[0].suffix;
       choices.clear();
     } else {
-      std::wstring shared = wide(chosen);
-      for (const auto& choice : choices)
-        shared.erase(std::ranges::mismatch(shared, wide(choice.text)).in1, shared.end());
-      chosen = narrow(shared);
-      if (chosen.size() <= cursor_byte() - begin) chosen = typed.substr(begin, cursor_byte() - begin);
+      chosen = shared_beginning(choices);
+      const std::string word = typed.substr(begin, cursor_byte() - begin);
+      if (chosen.size() <= word.size() || !ascii_lower(chosen).contains(ascii_lower(word))) chosen = word;
     }
     replace(wide(typed.substr(0, begin)).size(), wide(chosen));
     menu_.text = text();

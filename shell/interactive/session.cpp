@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "onnxql/inspect.h"
 #include "onnxql/syntax.h"
+#include "shell/interactive/entry.h"
 #include "shell/layout.h"
 #include "shell/picture_report.h"
 #include "shell/rewrite_report.h"
@@ -151,10 +152,20 @@ void Session::run(const Script& script) {
   }
   const bool edited = workspace_->history().size() > steps;
   journal_.add(script, edited, parameters_, in_use_ && database_->size() > 1 ? database_->path(*in_use_) : "");
+  if (script.name.empty() || script.name == kStandardInput) keep_defaults(script);
   if (edited) outdate_result();
   if (!reports.empty() || (!has_result && changes_models(script.text))) report_edits(std::move(reports), time);
+  if (!edited && !has_result && script.name.starts_with("std:")) screen.remark("No model changed.");
   if (database_->size() == 0 && has_result && result_->rows.empty())
     screen.remark("No model is open: .open takes a file, a folder or a catalog.");
+}
+
+// A DEFAULT holds for the rest of its script, and what is typed or piped comes in many pieces.
+void Session::keep_defaults(const Script& script) {
+  for (const auto& [first_word, parameter, text] : statements_of(script.text)) {
+    if (first_word != "default") continue;
+    set_parameter(parameter.substr(1), database_->query(concat(text, " RETURN ", parameter)).rows[0][0]);
+  }
 }
 
 void Session::report_edits(std::vector<ModelReport> reports, std::string_view time) {

@@ -14,6 +14,9 @@
 
 namespace onnxql::shell {
 
+// What a script from a pipe is called in messages.
+inline constexpr const char* kStandardInput = "stdin";
+
 // The state of one shell: its models, their edits, and the last result.
 class Session {
  public:
@@ -65,6 +68,7 @@ class Session {
   bool ended = false;
 
  private:
+  void keep_defaults(const Script& script);
   void report_edits(std::vector<ModelReport> reports, std::string_view time);
 
   CommonOptions options_;
