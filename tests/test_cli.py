@@ -9,7 +9,9 @@ import subprocess
 
 import pytest
 
-AWKWARD = r"RETURN 'a,\"b\"\nc|d' AS text, null AS nothing, [1, 'n'] AS list, 0.0 / 0.0 AS nan, -1 AS n"
+AWKWARD = (
+    r"RETURN 'a,\"b\"\nc|d' AS text, null AS nothing, [1, 'n'] AS list, 0.0 / 0.0 AS nan, -1 AS n"
+)
 
 
 @pytest.fixture
@@ -79,7 +81,10 @@ def test_json(printed):
 
 def test_csv(printed):
     rows = list(csv.reader(io.StringIO(printed(AWKWARD, "--format", "csv"))))
-    assert rows == [["text", "nothing", "list", "nan", "n"], ['a,"b"\nc|d', "", "[1, 'n']", "NaN", "-1"]]
+    assert rows == [
+        ["text", "nothing", "list", "nan", "n"],
+        ['a,"b"\nc|d', "", "[1, 'n']", "NaN", "-1"],
+    ]
     assert printed("RETURN '=1+1' AS formula", "--format", "csv") == "formula\n'=1+1\n"
 
 
@@ -104,10 +109,14 @@ def test_a_timeout_stops_a_query(run):
     assert "time" in run("query", ".", "-e", endless, "--timeout", "50ms", status=3).stderr
 
 
-@pytest.mark.parametrize(("sink", "status", "message"), [("| head -1", 141, ""), (">/dev/full", 3, "No space")])
+@pytest.mark.parametrize(
+    ("sink", "status", "message"), [("| head -1", 141, ""), (">/dev/full", 3, "No space")]
+)
 def test_output_that_cannot_be_written(program, example_zoo, sink, status, message):
     line = f'set -o pipefail; "$0" query "$1" -e "UNWIND range(1, 1000000) AS n RETURN n" {sink}'
-    done = subprocess.run(["bash", "-c", line, program, example_zoo], capture_output=True, text=True)
+    done = subprocess.run(
+        ["bash", "-c", line, program, example_zoo], capture_output=True, text=True
+    )
     assert done.returncode == status
     assert message in done.stderr if message else done.stderr == ""
 

@@ -39,7 +39,8 @@ def disguised(model, seed):
 
 def test_spelling_does_not_count(diff):
     other = """g (float[2, 2] x) => (float[2, 2] y) { k = Constant <value = float[2] {1, 2}> ()
-        p = Add(k, x)  q = LeakyRelu <alpha = 0.01> (p)  r = Sub(q, x)  y = Softmax <axis = -1> (r) }"""
+        p = Add(k, x)  q = LeakyRelu <alpha = 0.01> (p)
+        r = Sub(q, x)  y = Softmax <axis = -1> (r) }"""
     assert diff(BASE, other, status=0) == "No differences in 4 operators.\n"
 
 
@@ -58,7 +59,9 @@ def test_spelling_does_not_count(diff):
 def test_one_change_is_told_once(diff, old, new, lines):
     printed = diff(BASE, BASE.replace(old, new)).splitlines()[:-1]
     assert len(printed) == len(lines), printed
-    assert all(line.strip().startswith(start) for line, start in zip(printed, lines, strict=True)), printed
+    assert all(
+        line.strip().startswith(start) for line, start in zip(printed, lines, strict=True)
+    ), printed
 
 
 def test_a_default_that_changed_with_the_opset(diff):
@@ -75,7 +78,8 @@ def test_a_change_in_a_body(diff, example_zoo):
 def test_weights(diff):
     def with_weights(values):
         model = onnx.parser.parse_model(
-            '<ir_version: 10, opset_import: ["" : 18]> g (float[999] x) => (float[999] y) { y = Add(x, w) }'
+            '<ir_version: 10, opset_import: ["" : 18]>'
+            " g (float[999] x) => (float[999] y) { y = Add(x, w) }"
         )
         model.graph.initializer.append(onnx.numpy_helper.from_array(values, "w"))
         return model

@@ -15,6 +15,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from terminal import Terminal
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -103,7 +104,9 @@ def test_shell_blocks(page, program, light_zoo, tmp_path):
     shutil.copy(light_zoo / "light_resnet50.onnx", tmp_path / "resnet50.onnx")
     terminal = Terminal(program, ["resnet50.onnx"], tmp_path, rows=60, columns=160)
     terminal.type("", line="onnxql>")
-    for shown in re.split(r"^(?=\*?onnxql> )", "".join(blocks(page, "onnxql")), flags=re.MULTILINE)[1:]:
+    for shown in re.split(r"^(?=\*?onnxql> )", "".join(blocks(page, "onnxql")), flags=re.MULTILINE)[
+        1:
+    ]:
         typed = re.findall(r"^(?:\*?onnxql| +\.\.\.)> (.*)", shown, re.MULTILINE)
         screen = terminal.enter("\r".join(typed))
         assert agrees(shown, screen.rpartition("\n")[0]), screen

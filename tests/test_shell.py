@@ -30,7 +30,9 @@ def values(shell):
 
 
 def test_a_script_prints_only_results(shell):
-    done = shell("\ufeff.mode csv\r\n// note\r\nRETURN 1 AS a,\r\n.5 AS b;\r\nRETURN ';\r\n.quit' AS c")
+    done = shell(
+        "\ufeff.mode csv\r\n// note\r\nRETURN 1 AS a,\r\n.5 AS b;\r\nRETURN ';\r\n.quit' AS c"
+    )
     assert done.stdout.startswith("a,b\n1,0.5\nc\n")
     assert ".quit" in done.stdout
     assert done.stderr == ""
@@ -100,6 +102,13 @@ def test_edits_override_a_catalog(run, values):
     assert values(COUNT_FUSED, "zoo.db") == [3]
 
 
+def test_a_text_model_is_saved_from_a_catalog(run, shell, tmp_path):
+    run("index", BLOCK, "--db", "zoo.db")
+    shell(".save copy.onnx\n.save copy.onnxtxt", "zoo.db")
+    onnx.checker.check_model(tmp_path / "copy.onnx")
+    assert (tmp_path / "copy.onnxtxt").read_bytes() == (tmp_path / BLOCK).read_bytes()
+
+
 def test_summary_and_schema(shell):
     summary = shell(".summary", BLOCK).stdout
     assert re.search(r"inputs +image float\[batch,2,8,8\]\n", summary)
@@ -107,14 +116,22 @@ def test_summary_and_schema(shell):
     assert re.search(r"Conv +3 █{40}\n", summary)
     assert re.search(r"Add +1 █{13}▎\n", summary)
     assert re.search(r"models +3\n", shell(".summary", "zoo").stdout)
-    schemas = shell(".mode csv\n.use feed\n.schema ReduceMean\n.use early\n.schema ReduceMean", "zoo")
-    assert re.findall(r"attribute,axes,(.*),all axes", schemas.stdout) == ["ints", '"ints, from input 1"']
+    schemas = shell(
+        ".mode csv\n.use feed\n.schema ReduceMean\n.use early\n.schema ReduceMean", "zoo"
+    )
+    assert re.findall(r"attribute,axes,(.*),all axes", schemas.stdout) == [
+        "ints",
+        '"ints, from input 1"',
+    ]
     assert "opset 20" in shell(".schema Gelu", BLOCK, status=2).stderr
 
 
 def test_parameters_output_and_read(shell, tmp_path):
-    (tmp_path / "my script.oql").write_text("RETURN $a AS a;\n.param $a = two words\nRETURN $a AS a;")
-    script = ".param a [1, 'b']\n.mode jsonl\n.output out.txt\n.read 'my script.oql'\n.output\nRETURN 3 AS a;"
+    (tmp_path / "my script.oql").write_text(
+        "RETURN $a AS a;\n.param $a = two words\nRETURN $a AS a;"
+    )
+    script = ".param a [1, 'b']\n.mode jsonl\n.output out.txt\n"
+    script += ".read 'my script.oql'\n.output\nRETURN 3 AS a;"
     assert shell(script).stdout == '{"a": 3}\n'
     assert (tmp_path / "out.txt").read_text() == '{"a": [1, "b"]}\n{"a": "two words"}\n'
     (tmp_path / "loop.oql").write_text(".read loop.oql")
@@ -134,10 +151,10 @@ def test_the_saved_script_repeats_the_edits(run, shell, tmp_path):
         MATCH (n:Add) SET n.op = 'Sub';
         .undo
         .param name 'first'
-        MATCH y = silu(x) REPLACE y WITH HardSwish(x) RETURN x; MATCH (n:Op) RETURN n;
+        MATCH y = silu(x) REPLACE y WITH HardSwish(x) RETURN x; RETURN 1;
         MATCH (n:Add) SET n.name = $name;
         .param name 'second'
-        REPEAT { MATCH (n:Mul) WHERE n.name <> $name SET n.name = $name; } RETURN 1;
+        REPEAT { MATCH (n:Mul) WHERE n.name <> $name SET n.name = $name; } RETURN 2;
         EXPLAIN MATCH (n:Add) DELETE n;
         .save shell.onnx
         .script rules/all.oql
@@ -158,7 +175,9 @@ def test_every_example_of_the_help_runs(run, shell, tmp_path):
     for command in re.findall(r"^  (\.\w+)", overview, re.MULTILINE):
         assert command in shell(f".help {command}").stdout
     topics = overview.split("Topics:")[1].split("labels")[0].replace(",", " ").split()
-    assert {"match", "replace", "insert", "create", "set", "remove", "delete", "wrap"} <= set(topics)
+    assert {"match", "replace", "insert", "create", "set", "remove", "delete", "wrap"} <= set(
+        topics
+    )
     for topic in topics:
         examples = shell(f".help {topic}").stdout.split("\n\n")[1]
         if topic == "check":

@@ -67,7 +67,9 @@ def test_an_exported_part_computes_the_same(run, example_zoo, tmp_path):
     hidden = np.random.default_rng(0).normal(size=(1, 2, 3)).astype(np.float32)
     whole = ReferenceEvaluator(onnx.parser.parse_model(source.read_text()))
     normed, activated = whole.run(["normed", "activated"], {"hidden": hidden})
-    np.testing.assert_array_equal(ReferenceEvaluator(part).run(None, {"normed": normed}), [activated])
+    np.testing.assert_array_equal(
+        ReferenceEvaluator(part).run(None, {"normed": normed}), [activated]
+    )
 
 
 @pytest.mark.parametrize("match", [SILU, "MATCH (n:If) RETURN n"])
@@ -81,7 +83,10 @@ def test_ranks_that_onnx_cannot_infer_are_exported(run, save_model, tmp_path):
         g (float[n, 6] x) => (float[n, 2, 3] y) <int64[1] first = {0}, int64[2] rest = {2, 3}> {
         s = Shape(x)  b = Gather(s, first)  t = Concat <axis = 0> (b, rest)
         r = Reshape(x, t)  a = Relu(r)  y = Neg(a) }""")
-    assert "Relu -> 'a' float[n,2,3]" in run(path, "-e", ".show a", "-e", ".export r a part.onnx").stdout
+    assert (
+        "Relu -> 'a' float[n,2,3]"
+        in run(path, "-e", ".show a", "-e", ".export r a part.onnx").stdout
+    )
     onnx.checker.check_model(tmp_path / "part.onnx", full_check=True)
 
 
@@ -94,13 +99,19 @@ def test_a_cycle_can_be_drawn_and_compared(run, save_model):
 def test_export_after_an_edit_and_never_over_a_source(run, save_model, tmp_path):
     path = save_model("g (float[2] x) => (float[2] y) { a = Relu(x)  y = Neg(a) }")
     run(path, "-e", "MATCH (n:Relu) SET n.op = 'Tanh'", "-e", ".export x y part.onnx")
-    assert [node.op_type for node in onnx.load(tmp_path / "part.onnx").graph.node] == ["Tanh", "Neg"]
+    assert [node.op_type for node in onnx.load(tmp_path / "part.onnx").graph.node] == [
+        "Tanh",
+        "Neg",
+    ]
     assert "open models" in run(path, "-e", f".export x a {path.name}", status=2).stderr
 
 
 def test_a_pattern_reads_as_written_by_hand(run, example_zoo):
     done = run(example_zoo / "feed_forward.onnxtxt", "-e", ".pattern wide activated")
-    assert done.stdout == "MATCH y = Mul(Mul(x, Add(Erf(Div(x, 1.4142135)), 1.0)), 0.5)\nRETURN x, y;\n"
+    assert (
+        done.stdout
+        == "MATCH y = Mul(Mul(x, Add(Erf(Div(x, 1.4142135)), 1.0)), 0.5)\nRETURN x, y;\n"
+    )
 
 
 def random_subgraph(graph, generator):
@@ -122,7 +133,9 @@ def random_subgraph(graph, generator):
 @pytest.mark.filterwarnings("ignore:The onnxtxt format")
 def test_a_pattern_matches_its_own_example(run, query, light_zoo, example_zoo):
     zoo = os.environ.get("ONNXQL_PATTERN_ZOO")
-    paths = sorted(Path(zoo).glob("*.onnx") if zoo else [*light_zoo.glob("*.onnx"), *example_zoo.iterdir()])
+    paths = sorted(
+        Path(zoo).glob("*.onnx") if zoo else [*light_zoo.glob("*.onnx"), *example_zoo.iterdir()]
+    )
     generator = random.Random(7)
     examples = [paths[i % len(paths)] for i in range(200)]
     for path in paths:
@@ -138,8 +151,9 @@ def test_a_pattern_matches_its_own_example(run, query, light_zoo, example_zoo):
         script = ""
         for nodes, (match, returned) in zip(subgraphs, patterns, strict=True):
             read = {name for node in nodes for name in node.input}
-            ends = json.dumps([node.output[0] for node in nodes if not read & set(node.output)])
-            script += f"{match} WHERE all(t IN [{returned}] WHERE t.name IN {ends})"
-            script += f" AND all(name IN {ends} WHERE name IN [t IN [{returned}] | t.name])"
-            script += " RETURN count(*);\n"
+            ends = [node.output[0] for node in nodes if not read & set(node.output)]
+            roots = returned.split(", ")
+            assert len(roots) == len(ends), match
+            own = " AND ".join(f"{root}.name IN {json.dumps(ends)}" for root in roots)
+            script += f"{match} WHERE {own} RETURN 1 LIMIT 1;\n"
         assert query(path, script) == [[1]] * len(subgraphs), script

@@ -6,6 +6,7 @@ import termios
 
 import onnx
 import pytest
+
 from terminal import CTRL_C, CTRL_D, CTRL_R, DOWN, LEFT, UP, Terminal
 
 FUSE = "MATCH y = Mul(x, Sigmoid(x)) REPLACE y WITH com.microsoft.QuickGelu(x) {alpha: 1.0};"
@@ -18,7 +19,9 @@ def shell(program, example_zoo, tmp_path):
     opened = []
 
     def start(*arguments, **options):
-        opened.append(Terminal(program, arguments or ["zoo/silu_block.onnxtxt"], tmp_path, **options))
+        opened.append(
+            Terminal(program, arguments or ["zoo/silu_block.onnxtxt"], tmp_path, **options)
+        )
         opened[-1].type("", line="onnxql>")
         return opened[-1]
 
@@ -126,7 +129,9 @@ def test_edit_undo_and_save(shell, tmp_path):
     assert "verified" in terminal.enter(".verify")
     assert terminal.enter(".save fused.onnx").endswith("\nonnxql>")
     assert path.read_bytes() == original
-    assert [n.op_type for n in onnx.load(tmp_path / "fused.onnx").graph.node].count("QuickGelu") == 2
+    assert [n.op_type for n in onnx.load(tmp_path / "fused.onnx").graph.node].count(
+        "QuickGelu"
+    ) == 2
     terminal.enter(".save")
     assert path.read_text().count("QuickGelu") == 2
     terminal.type(CTRL_D)

@@ -22,6 +22,11 @@ namespace fs = std::filesystem;
 struct Content {
   Content(const Model& model, std::string_view replacement)
       : stores(model.stores().begin(), model.stores().end()), as_read(replacement.empty() && !model.edited()) {
+    if (model.lazy_columns() != nullptr && is_text_model_path(model.path())) {
+      // From a catalog, store 0 is the text itself. Opening checks that it is as it was indexed.
+      std::ignore = stores[0].opened();
+      stores[0] = load_model(model.path()).stores()[0];
+    }
     if (as_read) {
       skeleton = *model.details().skeleton;
     } else {
