@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.28)
+if(SKBUILD)
+  include(cmake/environment.cmake)
+endif()
 project(onnxql VERSION 0.1.0 DESCRIPTION "A graph database for ONNX models" LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 23)
