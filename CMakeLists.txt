@@ -21,7 +21,8 @@ if(CCACHE)
 endif()
 find_program(MOLD mold)
 if(MOLD)
-  add_link_options(-fuse-ld=mold)
+  cmake_path(GET MOLD PARENT_PATH mold_folder)  # It need not be on PATH.
+  add_link_options(-fuse-ld=mold -B${mold_folder})
 endif()
 
 find_package(Threads REQUIRED)
