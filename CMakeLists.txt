@@ -38,6 +38,9 @@ find_library(SQLITE_LIBRARY sqlite3 REQUIRED)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 find_path(HEADER_LIBRARIES boost/graph/compressed_sparse_row_graph.hpp REQUIRED)
 cmake_path(GET HEADER_LIBRARIES PARENT_PATH ENVIRONMENT)
+if(CMAKE_CXX_FLAGS MATCHES sanitize=thread)
+  add_compile_options(-isystem${HEADER_LIBRARIES} -include${PROJECT_SOURCE_DIR}/cmake/thread_sanitizer.h)
+endif()
 
 # One library for each layer, so that a call against the direction of dependencies does not link.
 function(add_layer name)
