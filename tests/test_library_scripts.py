@@ -289,3 +289,20 @@ def test_patterns(query, save_model, pattern, found):
 def test_residual_blocks_of_a_real_network(query, light_zoo):
     text = "INCLUDE 'std:patterns'; MATCH residual(_) RETURN count(*)"
     assert query(light_zoo / "light_resnet50.onnx", text) == [[16]]
+
+
+def test_an_optional_root_inside_an_alternative_counts_once(query, example_zoo):
+    text = "INCLUDE 'std:patterns'; MATCH y = layer_norm(_) RETURN y.name"
+    assert query(example_zoo / "feed_forward.onnxtxt", text) == [["normed"]]
+
+
+def test_simplify_keeps_weights_that_differ_late_or_that_an_annotation_names(apply):
+    text = "g (float[400] x) => (float[400] y) { a = Add(x, A) b = Mul(a, B) y = Sub(b, C) }"
+    model = with_weights(text, scale=())
+    for name, last in {"A": 2, "B": 3, "C": 2}.items():
+        value = np.float32([*range(399), last])
+        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+    annotation = model.graph.quantization_annotation.add(tensor_name="y")
+    annotation.quant_parameter_tensor_names.add(key="SCALE_TENSOR", value="scale")
+    _, after = apply("simplify", model)
+    assert names(after.graph.initializer) == ["scale", "A", "B"]
