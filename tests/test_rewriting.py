@@ -168,6 +168,16 @@ def test_large_weights_keep_their_bytes_and_large_results_are_stored(rewrite):
     assert np.array_equal(numpy_helper.to_array(folded), -v)
 
 
+def test_many_folds_in_one_statement(rewrite):
+    count = 300
+    constants = ", ".join(f"float c{i} = {{{i}}}" for i in range(count))
+    nodes = " ".join(f"n{i} = Neg(c{i})" for i in range(count))
+    total = f"y = Sum({', '.join(f'n{i}' for i in range(count))})"
+    model = parse(f"g () => (float y) <{constants}> {{ {nodes} {total} }}")
+    result = rewrite(model, "MATCH y = Neg(c:Const) REPLACE y WITH fold(Neg(c))")
+    assert terms(result) == f"Sum({', '.join(f'float:-{i}' for i in range(count))})"
+
+
 def test_the_report_counts_rows_by_rule_and_reason(run, save_model):
     script = """RULE twice AS MATCH y = Relu(Relu(x)) REPLACE y WITH Relu(x);
                 RULE idle AS MATCH y = Tanh(x) REPLACE y WITH x;

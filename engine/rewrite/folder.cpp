@@ -22,6 +22,8 @@ namespace f = fields;
 
 // Bounds memory, and keeps a session's data near the processor's caches.
 constexpr std::uint64_t kBatchBytes = std::uint64_t{16} << 20U;
+// The time to make a session grows faster than its graph.
+constexpr std::uint64_t kBatchNodes = 128;
 
 // ONNX Runtime has few kernels for older ones. Those operators mean the same here, or have attributes that it refuses.
 constexpr int kOldestOpset = 7;
@@ -215,7 +217,7 @@ bool Folder::schedule(FoldId id) {
     return true;
   }
   (ready ? node.scheduled_in : node.blocked_in) = ready ? batch_number_ : wave_number_;
-  if (ready) batch_bytes_ += node.bytes;
+  if (ready) batch_bytes_ += std::max(node.bytes, kBatchBytes / kBatchNodes);
   return ready;
 }
 

@@ -132,7 +132,10 @@ void OperatorDraft::put_input(const AttributeSchema& entry, const Value& value) 
   if (inputs.size() <= slot) inputs.resize(slot + 1);
   inputs[slot] = value;
   if (value.is_null() || is_tensor_operand(value)) return;
-  std::ignore = make_attribute(entry.name, entry.type, value);                    // It must be fit to be one.
+  std::ignore = make_attribute(entry.name, entry.type, value);  // It must be fit to be one.
+  // Where no operand tells the type, the attribute's own counts.
+  if (entry.type == AttributeType::kFloat && value.is(Kind::kInt) && std::in_range<std::int32_t>(value.as_int()))
+    inputs[slot] = Value::real(value.as_double());
   if (entry.name == "split") record = with_attribute(record, "num_outputs", "");  // They exclude each other.
   if (op_type(op).name() == "TopK") inputs[slot] = Value::list({value});
 }
