@@ -28,7 +28,8 @@ class Working {
 class CtrlC {
  public:
   explicit CtrlC(std::atomic<bool>& cancelled) {
-    if (gettid() != getpid() || flag != nullptr) return;
+    thread_local const bool is_main_thread = gettid() == getpid();
+    if (!is_main_thread || flag != nullptr) return;
     sigaction(SIGINT, nullptr, &pythons);
     if ((pythons.sa_flags & SA_SIGINFO) != 0 || pythons.sa_handler == SIG_DFL || pythons.sa_handler == SIG_IGN) return;
     flag = &cancelled;

@@ -69,6 +69,7 @@ def check_program(call, program):
         {"found": 3}
     ]
     call(program, "audit", "examples/zoo")
+    call(program, "query", "examples/zoo", "-e", "MATCH (n:Erf) RETURN n", "--picture", "erf.svg")
     rewrite = ["rewrite", "examples/zoo", "-f", "examples/fuse_silu.oql", "--verify", "--dry-run"]
     loaded = call(program, *rewrite, LD_DEBUG="files,libs")
     assert "libonnxruntime" in loaded

@@ -110,6 +110,11 @@ def test_definitions_parameters_and_pieces(client):
     assert database.query("MATCH y = both(_) RETURN y")[-1].y.model.path == "zoo/2/m38.onnx"
 
 
+def test_a_large_result(client):
+    text = "MATCH (n:Erf) UNWIND range(1, 2000000) AS i RETURN i"
+    assert onnxql.query("zoo/0", text, client=client)[-1] == (2000000,)
+
+
 def test_errors_come_back(client):
     with pytest.raises(onnxql.RunError) as raised:
         onnxql.query("zoo/0", "MATCH (n:Op) RETURN 1 / (size(n.inputs) - 1)", client=client)

@@ -53,8 +53,9 @@ class Call:
 
     def result(self, rows: _native.Rows) -> Result:
         result = Result(rows)
-        result.failures = self.failures
-        self.check(result)
+        if self.failures:
+            result.failures = self.failures
+            self.check(result)
         return result
 
     def check(self, result: Result | None = None) -> None:

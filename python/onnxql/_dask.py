@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import concurrent.futures
 import itertools
+import threading
 import uuid
 from collections import deque
 from collections.abc import Iterator
@@ -60,6 +61,7 @@ class DaskCluster:
         self._client = None if isinstance(client, str) else client
         self._functions = functions
         self._futures: deque[distributed.Future] = deque()
+        self._progress = threading.Event()
 
     def slots(self) -> int:
         with _as_stopped():
@@ -75,14 +77,17 @@ class DaskCluster:
                 future = client.submit(
                     run_task, task, key, self._functions, key=key, priority=-rank
                 )
+                future.add_done_callback(lambda _: self._progress.set())
                 self._futures.append(future)
 
     def next(self) -> bytes | None:
+        # A timeout on `result` would also cut off the transfer of a large one.
+        if not self._futures[0].done():
+            self._progress.wait(_GLANCE_SECONDS)
+            self._progress.clear()
+            return None
         with _as_stopped():
-            try:
-                result: bytes = self._futures[0].result(_GLANCE_SECONDS)
-            except TimeoutError:
-                return None
+            result: bytes = self._futures[0].result()
         self._futures.popleft().release()
         return result
 

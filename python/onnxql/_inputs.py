@@ -72,7 +72,9 @@ def is_in_memory(source: object) -> bool:
 
 def listed(items: Any) -> list[Any]:
     """One thing, or the things of a collection."""
-    is_one = isinstance(items, str) or is_in_memory(items) or not isinstance(items, Iterable)
+    if isinstance(items, str):
+        return [items]
+    is_one = is_in_memory(items) or not isinstance(items, Iterable)
     return [items] if is_one else list(items)
 
 

@@ -124,9 +124,10 @@ class Result(Sequence[Row]):
 
     def scalar(self) -> Any:
         """The value of a result with one row and one column."""
-        if len(self) != 1 or len(self.columns) != 1:
+        rows = self._rows.tuples(0, 2)
+        if len(rows) != 1 or len(rows[0]) != 1:
             raise usage_error(f"not one value, but {len(self)} by {len(self.columns)}")
-        return self[0][0]
+        return rows[0][0]
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """A dict for each row."""
