@@ -53,6 +53,12 @@ Catalog::Selection select_entries(Catalog& catalog, const Prefilter& needs) {
     return catalog.with_attribute(needs.op, needs.attribute,
                                   [&](const Value& value) { return equals(value, needs.value) != false; });
   }
+  if (needs.kind == Kind::kAtLeast || needs.kind == Kind::kAtMost) {
+    return catalog.with_attribute(needs.op, needs.attribute, [&](const Value& value) {
+      const auto result = needs.kind == Kind::kAtLeast ? compare(value, needs.value) : compare(needs.value, value);
+      return !result || (needs.inclusive ? std::is_gteq(*result) : std::is_gt(*result));
+    });
+  }
   const bool all = needs.kind == Kind::kAll;
   Catalog::Selection selection(catalog.entries().size(), all);
   for (const Prefilter& part : needs.parts) {

@@ -65,15 +65,21 @@ Prefilter needs_of(const PatternTerm& term) {
 }
 
 Prefilter needs_of(const Expression& condition) {
-  if (condition.kind != Expression::Kind::kBinary || condition.op != Operator::kEqual) return {};
+  using enum Operator;
+  const Operator op = condition.op;
+  if (condition.kind != Expression::Kind::kBinary || (op != kEqual && (op < kLess || op > kGreaterOrEqual))) return {};
   const Expression& read = condition.args[0];
   if (read.kind != Expression::Kind::kProperty || read.property != Property::kOther ||
       condition.args[1].kind != Expression::Kind::kLiteral)
     return {};
   // In other domains, a function may give the attribute a default that no index has.
   if (!std::ranges::all_of(read.args[0].type.ops, [](OpId op) { return op_type(op).domain().empty(); })) return {};
-  return for_any_op(read.args[0].type.ops,
-                    {.kind = Kind::kAttribute, .attribute = read.name, .value = condition.args[1].value});
+  return for_any_op(read.args[0].type.ops, {.kind = op == kEqual     ? Kind::kAttribute
+                                                    : op >= kGreater ? Kind::kAtLeast
+                                                                     : Kind::kAtMost,
+                                            .attribute = read.name,
+                                            .value = condition.args[1].value,
+                                            .inclusive = op == kLessOrEqual || op == kGreaterOrEqual});
 }
 
 }  // namespace

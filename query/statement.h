@@ -18,6 +18,8 @@ struct Prefilter {
     kOperator,   // An operator of the type `op`.
     kEdge,       // An operator of the type `reader` that reads any output of one of the type `op`.
     kAttribute,  // An operator of the type `op` whose `attribute`, in effect, equals `value`.
+    kAtLeast,    // The same, if it is above `value` or, with `inclusive`, equal to it.
+    kAtMost,
   };
 
   Kind kind = Kind::kAll;
@@ -25,6 +27,7 @@ struct Prefilter {
   OpId reader = OpId::kNone;
   std::string attribute;
   Value value;
+  bool inclusive = false;
   std::vector<Prefilter> parts;
 };
 

@@ -6,7 +6,7 @@
 
 #include "base/schema.h"
 
-// What ONNX's schemas do not say about attributes, as data. tests/attribute_history_test.cpp checks it against them.
+// What ONNX's schemas do not say about attributes, as data. tests/test_attributes.py checks it against them.
 namespace onnxql {
 
 // From opset `since` on, the operators take the attribute as input number `input`.

@@ -439,12 +439,6 @@ const Type& type_of(const Model& model, VertexId v) {
   return type_of(model, model.topology()[v].is(role::kAnyOutput) ? TensorId{index_of(v)} : model.topology().output(v));
 }
 
-const Shape* partial_elements(const Model& model, TensorId t) {
-  Inference inference(model);
-  const ElementsId elements = inference.facts(index_of(t)).elements;
-  return elements == ElementsId::kNone ? nullptr : &inference.table().elements[elements];
-}
-
 std::string_view fault_of(const Model& model, VertexId v) {
   Inference inference(model);
   return inference.table().faults[inference.facts(index_of(v)).fault];

@@ -15,8 +15,6 @@ namespace onnxql {
 [[nodiscard]] const Type& type_of(const Model& model, TensorId t);
 // Of the tensor that the vertex stands for. For a graph's output, what it declares comes first.
 [[nodiscard]] const Type& type_of(const Model& model, VertexId v);
-// The elements of an integer scalar or vector, as far as they follow from shapes and constants. Null if unknown.
-[[nodiscard]] const Shape* partial_elements(const Model& model, TensorId t);
 
 // What ONNX's checker or strict inference holds against a vertex; empty if nothing. It names no tensor or operator.
 [[nodiscard]] std::string_view fault_of(const Model& model, VertexId v);

@@ -62,6 +62,7 @@ class SkeletonReader {
   std::string read() {
     out_.reserve(std::min<std::uint64_t>(file_.size(), kLargestWindow * 4));
     message(Message::kModel, file_.size(), 0);
+    refuse_foreign_payloads();
     return std::move(out_);
   }
 
@@ -70,6 +71,24 @@ class SkeletonReader {
   static constexpr std::size_t kLargestWindow = std::size_t{128} << 10U;
   static constexpr std::size_t kLongestHeader = 20;
   static constexpr std::size_t kLengthBytes = 5;
+
+  // A payload that the file itself held would show other weights here than a runtime reads. Small tensors are copied
+  // unread, so they are looked into only if the bytes of such a tag, padded or not, occur more often than expected.
+  void refuse_foreign_payloads() const {
+    std::string tag;
+    wire::put_varint(tag, wire::tag_of(Payload::kField, wire::Encoding::kBytes));
+    const std::string_view start = std::string_view(tag).substr(0, tag.size() - 1);
+    std::size_t found = 0;
+    for (std::size_t at = out_.find(start); at != std::string::npos; at = out_.find(start, at + 1)) {
+      if ((out_[at + start.size()] & 0x7F) == tag.back()) ++found;
+    }
+    if (found == payloads_) return;
+    found = 0;
+    for_each_tensor(out_, [&](std::string_view tensor) {
+      for (const wire::Field& field : wire::Fields(tensor)) found += field.is_bytes(Payload::kField) ? 1 : 0;
+    });
+    if (found != payloads_) fail_model("a tensor has the field number ", Payload::kField, ", which protobuf reserves");
+  }
 
   // At least `size` bytes from the position on, unless the file ends. The window grows while reading is sequential.
   std::string_view peek(std::size_t size) {
@@ -131,6 +150,7 @@ class SkeletonReader {
         nested(field.tag, child, position_ + size, deeper(depth));
       } else if (kind == Message::kTensor && size > kInlineTensorBytes && holds_elements(field.number())) {
         out_ += Payload{.field = field.number(), .offset = position_ + header, .size = size}.encode();
+        ++payloads_;
         position_ += header + size;
       } else {
         copy(header + size);
@@ -155,6 +175,7 @@ class SkeletonReader {
   std::uint64_t window_start_ = 0;
   std::uint64_t position_ = 0;
   std::string out_;
+  std::size_t payloads_ = 0;
 };
 
 using TensorChange = std::function<std::optional<std::string>(std::string_view)>;

@@ -132,7 +132,10 @@ def test_a_catalog_answers_like_the_files_without_them(run, index, zoo, save_mod
 
 def test_explain_tells_how_many_models_are_left(run, index, zoo):
     index("zoo")
-    for pattern, left in [("(:Conv)", 2), ("(:Conv)-->(:Relu)", 1), ("(:Conv {group: 5})", 0)]:
+    patterns = {"(:Conv)": 2, "(:Conv)-->(:Relu)": 1, "(:Conv {group: 5})": 0}
+    for test, left in [("< 1", 0), (">= 1", 2), ("<= 4", 2), ("> 4", 0)]:
+        patterns[f"(c:Conv) WHERE c.group {test}"] = left
+    for pattern, left in patterns.items():
         plan = run("query", "zoo.db", "-e", f"EXPLAIN MATCH {pattern} RETURN 1", "--format", "csv")
         assert f"{left} of 5 models" in plan.stdout
 

@@ -85,3 +85,10 @@ def test_statistics_of_a_large_tensor(dtype, query, save_model):
     assert (dtype(stats["min"]), dtype(stats["max"])) == (np.nanmin(array), np.nanmax(array))
     assert stats["mean"] == pytest.approx(np.nanmean(array, dtype=np.float64), abs=1e-7)
     assert (stats["nans"], stats["infs"], stats["zeros"]) == (2, 0, np.sum(array == 0))
+
+
+def test_a_file_cannot_point_a_tensor_at_other_bytes(run, save_model):
+    tensor = numpy_helper.from_array(np.ones(2, np.float32), "w")
+    tensor.MergeFromString(b"\x8a\xd4\x09\x04\x09\x00\x00\x08")
+    done = run("query", save_model(model_of([tensor])), "-e", "MATCH (w) RETURN w.value", status=3)
+    assert "reserves" in done.stderr
