@@ -30,7 +30,8 @@ class AuditTable final : public ReportWriter {
     if (!model.failures.empty()) ++failed_;
     for (const Finding& finding : model.findings) {
       if (tallies_.empty()) rows_->begin(std::vector<std::string>{"severity", "check", "model", "graph", "evidence"});
-      rows_->row(cells_of({name_of(finding.severity), finding.check, model.path, finding.graph, finding.evidence_text}));
+      rows_->row(
+          cells_of({name_of(finding.severity), finding.check, model.path, finding.graph, finding.evidence_text}));
       Tally& tally = tallies_[finding.check];
       ++tally.findings;
       if (std::exchange(tally.last_model, models_) != models_) ++tally.models;

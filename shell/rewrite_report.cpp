@@ -22,19 +22,23 @@ std::string abridged(std::vector<std::string> items) {
 }
 
 std::string operators_text(const ModelReport& report) {
-  const auto net = [](const ModelReport::OpChange& change) { return static_cast<std::int64_t>(change.after - change.before); };
+  const auto net = [](const ModelReport::OpChange& change) {
+    return static_cast<std::int64_t>(change.after - change.before);
+  };
   std::vector<ModelReport::OpChange> changes = report.op_changes;
   std::ranges::stable_sort(changes, std::greater(), [&](const auto& change) { return std::abs(net(change)); });
   std::vector<std::string> items;
   items.reserve(changes.size());
-  for (const auto& change : changes) items.push_back(concat(printable(change.op), net(change) > 0 ? " +" : " ", net(change)));
+  for (const auto& change : changes)
+    items.push_back(concat(printable(change.op), net(change) > 0 ? " +" : " ", net(change)));
   return concat(with_commas(report.operators_before), " -> ", with_commas(report.operators_after), " operators",
                 items.empty() ? "" : concat(" (", abridged(std::move(items)), ')'));
 }
 
 std::string rule_text(const RuleSummary& rule) {
   std::string text = concat(printable(rule.rule), ": ", with_commas(rule.applied), " applied");
-  for (const auto& [reason, rows] : rule.skipped) text += concat(", ", with_commas(rows), " skipped because ", printable(reason));
+  for (const auto& [reason, rows] : rule.skipped)
+    text += concat(", ", with_commas(rows), " skipped because ", printable(reason));
   return text;
 }
 
@@ -44,9 +48,11 @@ void write_verification(const Verification& verification, Output& output) {
   std::ranges::stable_sort(outputs, std::greater(), &Verification::Difference::relative);
   std::vector<std::string> items;
   items.reserve(outputs.size());
-  for (const auto& difference : outputs) items.push_back(std::format("{} {:.2g}", printable(difference.tensor), difference.absolute));
+  for (const auto& difference : outputs)
+    items.push_back(std::format("{} {:.2g}", printable(difference.tensor), difference.absolute));
   const bool passed = verification.verdict == Verification::Verdict::kPassed;
-  const std::string inner = verification.inner_tensors == 0 ? "" : concat(", with ", counted(verification.inner_tensors, "inner tensor"));
+  const std::string inner =
+      verification.inner_tensors == 0 ? "" : concat(", with ", counted(verification.inner_tensors, "inner tensor"));
   output.write(concat("  ", passed ? output.styled(Style::kGreen, "verified") : "compared", inner,
                       "; largest difference: ", abridged(std::move(items)), '\n'));
   if (passed && !verification.reason.empty()) output.write(concat("  ", printable(verification.reason), '\n'));
@@ -55,7 +61,8 @@ void write_verification(const Verification& verification, Output& output) {
 std::int64_t parse_size(std::string_view text, std::string_view option) {
   std::int64_t size = 0;
   const auto [rest, fault] = std::from_chars(text.begin(), text.end(), size);
-  if (fault != std::errc() || rest != text.end() || size < 0) fail_usage(option, " wants a whole number, not ", in_quotes(text));
+  if (fault != std::errc() || rest != text.end() || size < 0)
+    fail_usage(option, " wants a whole number, not ", in_quotes(text));
   return size;
 }
 
@@ -71,7 +78,8 @@ std::pair<double, double> parse_range(std::string_view text) {
   const std::size_t dots = text.find("..");
   const std::size_t gap = dots != std::string_view::npos ? dots : text.find_first_of(",:");
   if (gap == std::string_view::npos) return {parse_number(text, "--range"), parse_number(text, "--range")};
-  return {parse_number(text.substr(0, gap), "--range"), parse_number(text.substr(gap + (gap == dots ? 2 : 1)), "--range")};
+  return {parse_number(text.substr(0, gap), "--range"),
+          parse_number(text.substr(gap + (gap == dots ? 2 : 1)), "--range")};
 }
 
 }  // namespace

@@ -44,7 +44,8 @@ fs::path real_folder_of(const std::string& path) {
 struct Baseline::State {
   // Printable, since JSON cannot hold every name that a file can have.
   [[nodiscard]] std::string key_of(const ModelAudit& model) const {
-    return printable((real_folder_of(model.path) / fs::path(model.path).filename()).lexically_relative(folder).string());
+    return printable(
+        (real_folder_of(model.path) / fs::path(model.path).filename()).lexically_relative(folder).string());
   }
 
   [[nodiscard]] const AcceptedModel* find(const ModelAudit& model) const {

@@ -36,9 +36,10 @@ void add_check(Statement statement, std::vector<Statement>& checks) {
     checks.push_back(std::move(statement));
   } else if (source_of(*namesake) != source_of(statement)) {  // Otherwise its script was included twice.
     const std::string& script = namesake->span.script->name;
-    throw Error(Error::Stage::kBind,
-                concat("there is already a check named ", in_quotes(statement.name), script.empty() ? "" : " in ", script),
-                statement.span);
+    throw Error(
+        Error::Stage::kBind,
+        concat("there is already a check named ", in_quotes(statement.name), script.empty() ? "" : " in ", script),
+        statement.span);
   }
 }
 

@@ -74,9 +74,8 @@ class HtmlReport final : public ReportWriter {
   }
 
   void finish() override {
-    const Value operators = list_of(operators_, [](const auto& entry) {
-      return Value::list({text(entry.first), number(entry.second)});
-    });
+    const Value operators =
+        list_of(operators_, [](const auto& entry) { return Value::list({text(entry.first), number(entry.second)}); });
     write_data(concat("],\n\"operators\": ", json(operators), ",\n\"texts\": ", texts_.array(),
                       ",\n\"nodes\": ", nodes_.array(), ",\n\"pictures\": ", pictures_.array(), '}'));
     sink_(concat("</script>\n<script>\n", page_part("picture"), page_part("report"), "</script>\n</body>\n</html>\n"));
@@ -100,10 +99,10 @@ class HtmlReport final : public ReportWriter {
 
   Value finding_value(const Finding& finding) {
     const std::string_view evidence = finding.evidence_text;
-    return Value::list({shared(printable(finding.graph)),
-                        shared(printable(evidence.substr(0, kLongestEvidence)) +
-                               (evidence.size() > kLongestEvidence ? "…" : "")),
-                        picture_value(*finding.picture)});
+    return Value::list(
+        {shared(printable(finding.graph)),
+         shared(printable(evidence.substr(0, kLongestEvidence)) + (evidence.size() > kLongestEvidence ? "…" : "")),
+         picture_value(*finding.picture)});
   }
 
   Value picture_value(const Picture& picture) {

@@ -38,7 +38,8 @@ Value message(std::string_view words) {
 }
 
 Map location_of(const ModelAudit& model) {
-  return {.entries = {{"physicalLocation", object({{"artifactLocation", object({{"uri", text(uri_of(model.path))}})}})}}};
+  return {
+      .entries = {{"physicalLocation", object({{"artifactLocation", object({{"uri", text(uri_of(model.path))}})}})}}};
 }
 
 Value locations_of(const ModelAudit& model, const Finding& finding) {
@@ -68,8 +69,8 @@ class SarifReport final : public ReportWriter {
   SarifReport(std::vector<Check> checks, Sink sink) : checks_(std::move(checks)), sink_(std::move(sink)) {
     const Value driver =
         object({{"name", text("onnxql")}, {"version", text(version())}, {"rules", list_of(checks_, rule_of)}});
-    sink_(concat(R"({"$schema": ")", kSchema, R"(", "version": "2.1.0", "runs": [{)", "\n\"tool\": ",
-                 json(object({{"driver", driver}})), ",\n\"results\": ["));
+    sink_(concat(R"({"$schema": ")", kSchema, R"(", "version": "2.1.0", "runs": [{)",
+                 "\n\"tool\": ", json(object({{"driver", driver}})), ",\n\"results\": ["));
   }
 
   void add(const ModelAudit& model) override {

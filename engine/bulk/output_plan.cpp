@@ -20,7 +20,8 @@ std::string output_of(const Sources& sources, std::uint32_t model, const Destina
     case Destination::Kind::kNowhere:
       return "";
     case Destination::Kind::kInPlace:
-      if (sources.in_memory(model)) fail_usage(in_quotes(sources.path(model)), " came from memory and has no file to replace");
+      if (sources.in_memory(model))
+        fail_usage(in_quotes(sources.path(model)), " came from memory and has no file to replace");
       return sources.path(model);
     case Destination::Kind::kFile:
       return destination.path;
@@ -47,7 +48,8 @@ void check_collisions(const Sources& sources, std::span<const RewriteTask> tasks
     for (const std::string& name : {entry_path(path), fs::canonical(path, error).string()}) {
       const auto writer = writers.find(name);
       if (writer == writers.end() || is_own_file(sources.path(writer->second), name)) continue;
-      fail_usage("the result for ", in_quotes(sources.path(writer->second)), " would replace the source ", in_quotes(path));
+      fail_usage("the result for ", in_quotes(sources.path(writer->second)), " would replace the source ",
+                 in_quotes(path));
     }
   }
 }
@@ -72,7 +74,8 @@ void drop_links_to_outputs(const Sources& sources, std::vector<RewriteTask>& tas
   if (std::ranges::none_of(tasks, replaces_link)) return;
   std::unordered_set<std::string> outputs;
   for (const RewriteTask& task : tasks) outputs.insert(entry_path(task.output));
-  std::erase_if(tasks, [&](const RewriteTask& task) { return replaces_link(task) && leads_to_one_of(task.output, outputs); });
+  std::erase_if(tasks,
+                [&](const RewriteTask& task) { return replaces_link(task) && leads_to_one_of(task.output, outputs); });
 }
 
 }  // namespace
@@ -109,8 +112,10 @@ std::vector<RewriteTask> plan_outputs(const Sources& sources, std::span<const st
   }
   std::vector<RewriteTask> tasks;
   tasks.reserve(models.size());
-  for (const std::uint32_t model : models) tasks.push_back({.model = model, .output = output_of(sources, model, destination)});
-  if (destination.kind == Destination::Kind::kFile || destination.kind == Destination::Kind::kFolder) check_collisions(sources, tasks);
+  for (const std::uint32_t model : models)
+    tasks.push_back({.model = model, .output = output_of(sources, model, destination)});
+  if (destination.kind == Destination::Kind::kFile || destination.kind == Destination::Kind::kFolder)
+    check_collisions(sources, tasks);
   return tasks;
 }
 

@@ -45,7 +45,9 @@ struct Workspace::State {
     return models;
   }
 
-  [[nodiscard]] Snapshot open(std::uint32_t model) const { return database.sources.open(model, database.options.keep_models); }
+  [[nodiscard]] Snapshot open(std::uint32_t model) const {
+    return database.sources.open(model, database.options.keep_models);
+  }
 
   void show(std::uint32_t model, const Snapshot& snapshot) {
     database.sources.override_with(model, snapshot);
@@ -69,7 +71,8 @@ struct Workspace::State {
     });
     std::vector<Snapshot> results(models.size());
     const auto work = [&](ModelJob& job, std::size_t i) {
-      if (const auto earlier = reports.find(models[i]); earlier != reports.end()) job.report.rules = earlier->second.rules;
+      if (const auto earlier = reports.find(models[i]); earlier != reports.end())
+        job.report.rules = earlier->second.rules;
       results[i] = job.edit(*open(models[i]), statements);
       if (!step.before.contains(models[i])) return;
       const Snapshot now = results[i] ? results[i] : open(models[i]);

@@ -5,8 +5,8 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "onnxql/rewrite.h"
-#include "storage/skeleton.h"
 #include "storage/onnx_fields.h"
+#include "storage/skeleton.h"
 #include "storage/tensor.h"
 
 namespace onnxql {
@@ -25,7 +25,8 @@ DataType numpy_type(char kind, int bytes) {
 }
 
 InputTensor parse_numpy(std::string_view file) {
-  static const RE2 header(R"(\{'descr': '[<|=](\w)(\d\d?)', 'fortran_order': False, 'shape': \(([\d, ]*)\),? *\} *\n)", RE2::Latin1);
+  static const RE2 header(R"(\{'descr': '[<|=](\w)(\d\d?)', 'fortran_order': False, 'shape': \(([\d, ]*)\),? *\} *\n)",
+                          RE2::Latin1);
   static const RE2 size(R"((\d+))");
   char kind = 0;
   int bytes = 0;
@@ -35,13 +36,15 @@ InputTensor parse_numpy(std::string_view file) {
   InputTensor tensor{.dtype = numpy_type(kind, bytes), .bytes = std::string(file)};
   for (std::int64_t dim = 0; RE2::FindAndConsume(&sizes, size, &dim);) tensor.shape.push_back(dim);
   const auto count = element_count(tensor.shape);
-  if (!count || byte_count(*count, tensor.dtype) != tensor.bytes.size()) fail_model("its elements do not fit its shape");
+  if (!count || byte_count(*count, tensor.dtype) != tensor.bytes.size())
+    fail_model("its elements do not fit its shape");
   return tensor;
 }
 
 InputTensor parse_tensor_proto(const std::string& path, std::string_view record) {
   // A tensor is read as part of a model, which says where its external data lies.
-  const std::string holder = wire::integer_field(fields::model::kIrVersion, 3) + wire::bytes_field(fields::model::kGraph, "");
+  const std::string holder =
+      wire::integer_field(fields::model::kIrVersion, 3) + wire::bytes_field(fields::model::kGraph, "");
   const Model model = load_model_from_bytes(path, holder);
   const StoredTensor stored = StoredTensor::of_record(model, record);
   if (stored.dtype() == DataType::kUndefined) fail_model("it is neither a NumPy array nor a TensorProto");

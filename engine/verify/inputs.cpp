@@ -62,13 +62,15 @@ Axis meaning_of(const Shape& shape, std::size_t axis, DataType type) {
 // The rows of the smallest table that the tensor indexes, directly or after changes of its shape.
 std::int64_t index_limit(const Model& model, TensorId t, int depth = 0) {
   constexpr int kDeepest = 4;
-  constexpr std::array<std::string_view, 6> kReshaping{"Reshape", "Cast", "Unsqueeze", "Squeeze", "Identity", "Flatten"};
+  constexpr std::array<std::string_view, 6> kReshaping{"Reshape", "Cast",     "Unsqueeze",
+                                                       "Squeeze", "Identity", "Flatten"};
   const Topology& topology = model.topology();
   std::int64_t limit = INT64_MAX;
   for (const auto [reader, slot] : topology.uses(t)) {
     if (!topology[reader].is(role::kOp)) continue;
     const std::string& op = op_type(topology[reader].op).name();
-    if (slot == 0 && depth < kDeepest && std::ranges::contains(kReshaping, op) && topology.output(reader) != TensorId::kNone)
+    if (slot == 0 && depth < kDeepest && std::ranges::contains(kReshaping, op) &&
+        topology.output(reader) != TensorId::kNone)
       limit = std::min(limit, index_limit(model, topology.output(reader), depth + 1));
     if (op != "Gather" || slot != 1) continue;
     const std::optional<Shape>& table = type_of(model, topology.input(reader, 0)).shape;
@@ -110,7 +112,8 @@ InputMaker::InputMaker(const Model& edited, const VerifyOptions& options)
     Input& input = inputs_.emplace_back(describe(origin, v));
     const auto fix = [&](const auto& sizes) {
       for (const auto& [dim, size] : std::views::zip(*input.type.shape, sizes)) {
-        if (const std::optional<std::int64_t> known = size; known && !dim.size) fixed_symbols_.try_emplace(dim.symbol, *known);
+        if (const std::optional<std::int64_t> known = size; known && !dim.size)
+          fixed_symbols_.try_emplace(dim.symbol, *known);
       }
     };
     if (given) fix(options.inputs.at(input.name).shape);
@@ -156,10 +159,13 @@ TensorData InputMaker::make(const Input& input, const Sizes& symbols, int guess,
     return converted({values.dtype, values.shape, values.bytes, values.strings}, input.type.dtype);
   }
   TensorData data{.dtype = input.type.dtype};
-  for (const Dim& dim : *input.type.shape) data.dims.push_back(dim.size.value_or(symbols.contains(dim.symbol) ? symbols.at(dim.symbol) : 1));
+  for (const Dim& dim : *input.type.shape)
+    data.dims.push_back(dim.size.value_or(symbols.contains(dim.symbol) ? symbols.at(dim.symbol) : 1));
   if (const auto given = options_.shapes.find(input.name); given != options_.shapes.end()) data.dims = given->second;
   const std::uint64_t count = element_count(data.dims).value_or(UINT64_MAX);
-  if (count > limits::kVerifyInputElements) fail_model("the input ", in_quotes(input.name), " would have more than ", limits::kVerifyInputElements, " elements");
+  if (count > limits::kVerifyInputElements)
+    fail_model("the input ", in_quotes(input.name), " would have more than ", limits::kVerifyInputElements,
+               " elements");
 
   Range range = default_range(data.dtype, kGuessList.at(guess), trial);
   if (input.index_limit > 0 && input.index_limit < INT64_MAX) range = {0, static_cast<double>(input.index_limit - 1)};
@@ -193,7 +199,9 @@ Tensors InputMaker::make(int guess, int trial) const {
   return tensors;
 }
 
-TensorData InputMaker::make_new(VertexId input, int guess, int trial) const { return make(describe(edited_, input), symbol_sizes(guess), guess, trial); }
+TensorData InputMaker::make_new(VertexId input, int guess, int trial) const {
+  return make(describe(edited_, input), symbol_sizes(guess), guess, trial);
+}
 
 std::vector<std::string> InputMaker::unused_options() const {
   std::set<std::string> unused;

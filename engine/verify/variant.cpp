@@ -47,7 +47,8 @@ class GraphAdapter {
       out += field.whole;
     }
     for (const auto& [name, data] : cut_) wire::put_bytes(out, f::graph::kInput, input_record(name, data));
-    for (const std::string_view name : missing) wire::put_bytes(out, f::graph::kOutput, wire::bytes_field(f::value_info::kName, name));
+    for (const std::string_view name : missing)
+      wire::put_bytes(out, f::graph::kOutput, wire::bytes_field(f::value_info::kName, name));
     return out;
   }
 
@@ -69,7 +70,8 @@ class GraphAdapter {
     }
     met_random_ = true;
     if (find_attribute(node, "seed")) return node;
-    return with_attribute(node, "seed", make_attribute("seed", drops ? AttributeType::kInt : AttributeType::kFloat, Value::integer(1)));
+    return with_attribute(
+        node, "seed", make_attribute("seed", drops ? AttributeType::kInt : AttributeType::kFloat, Value::integer(1)));
   }
 
   static int input_count(std::string_view node) {
@@ -99,8 +101,10 @@ Variant::Variant(const Model& model, const std::set<std::string>& wanted, const 
   for (const std::string& name : wanted_) fetched_.push_back(cut.contains(name) ? computed_name(name) : name);
   GraphAdapter adapter(cut);
   const std::string skeleton = wire::replace(
-      wire::transform(skeleton_of(model), f::model::kGraph, [&](std::string_view graph) { return adapter.adapt(graph, fetched_); }),
-      {{f::model::kIrVersion, wire::integer_field(f::model::kIrVersion, std::min(model.header().ir_version, kHighestIrVersion))}});
+      wire::transform(skeleton_of(model), f::model::kGraph,
+                      [&](std::string_view graph) { return adapter.adapt(graph, fetched_); }),
+      {{f::model::kIrVersion,
+        wire::integer_field(f::model::kIrVersion, std::min(model.header().ir_version, kHighestIrVersion))}});
   is_random_ = adapter.met_random();
   DataUsers users;
   const Saved saved = save_model(model, {.target = path_, .skeleton = skeleton}, users);

@@ -123,7 +123,8 @@ struct RewriteTask {
   std::string stamp;
 };
 
-// One task for each model, but none for a symlink to a file that is itself replaced. Fails (kUsage) if two would get one output, or an output would replace another source.
+// One task for each model, but none for a symlink to a file that is itself replaced. Fails (kUsage) if two would get
+// one output, or an output would replace another source.
 [[nodiscard]] std::vector<RewriteTask> plan_rewrite(Database& database, const Destination& destination);
 
 struct RewriteOptions {

@@ -65,7 +65,8 @@ std::string DataFolder::place(const File& content, const std::string& wanted, Pe
       created_.push_back(path);
       return location;
     }
-    if (fs::is_regular_file(fs::symlink_status(path, error)) && same_content(File::open(path), content)) return location;
+    if (fs::is_regular_file(fs::symlink_status(path, error)) && same_content(File::open(path), content))
+      return location;
     users_.release(path);
     held_.pop_back();
     if (number == 0) taken_.push_back(path);
