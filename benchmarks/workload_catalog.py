@@ -103,15 +103,33 @@ def print_build(first: Run, again: Run, size: int, export: Run, peers: list[Peer
     their_size = min(peer.size for peer in peers)
     share = again.seconds / first.seconds
     rows = [
-        ["build", duration(first.seconds), duration(theirs)]
-        + speedup(first.seconds, theirs, BUILD_TARGET),
-        ["its memory", megabytes(first.peak_bytes)]
-        + [megabytes(min(peer.copy.peak_bytes for peer in peers)), ""]
-        + [verdict("under 1 GB", first.peak_bytes < MEMORY_LIMIT)],
-        ["size", megabytes(size), megabytes(their_size), f"{their_size / size:.2f}x"]
-        + [verdict("no larger", size <= their_size)],
-        ["index again", duration(again.seconds), "", f"{share:.1%}"]
-        + [verdict(f"{AGAIN_SHARE:.0%} of the first", share <= AGAIN_SHARE)],
+        [
+            "build",
+            duration(first.seconds),
+            duration(theirs),
+            *speedup(first.seconds, theirs, BUILD_TARGET),
+        ],
+        [
+            "its memory",
+            megabytes(first.peak_bytes),
+            megabytes(min(peer.copy.peak_bytes for peer in peers)),
+            "",
+            verdict("under 1 GB", first.peak_bytes < MEMORY_LIMIT),
+        ],
+        [
+            "size",
+            megabytes(size),
+            megabytes(their_size),
+            f"{their_size / size:.2f}x",
+            verdict("no larger", size <= their_size),
+        ],
+        [
+            "index again",
+            duration(again.seconds),
+            "",
+            f"{share:.1%}",
+            verdict(f"{AGAIN_SHARE:.0%} of the first", share <= AGAIN_SHARE),
+        ],
     ]
     print_table(("job", "onnxql", "best peer", "ratio", "target"), rows, [])
 
@@ -127,9 +145,15 @@ def query_rows(bench: Bench, catalog: Path, ours: dict[str, Answer], peer: Peer)
             raise BenchmarkError(f"the answers to {name} differ: {printed} and {theirs.rows}")
         processes.append(process.seconds)
         rows.append(
-            [name, f"{sum(row[-1] for row in printed):,}", duration(theirs.seconds)]
-            + [duration(mine.seconds), *speedup(mine.seconds, theirs.seconds, EACH_TARGET)]
-            + [duration(process.seconds), f"{theirs.seconds / process.seconds:.1f}x"]
+            [
+                name,
+                f"{sum(row[-1] for row in printed):,}",
+                duration(theirs.seconds),
+                duration(mine.seconds),
+                *speedup(mine.seconds, theirs.seconds, EACH_TARGET),
+                duration(process.seconds),
+                f"{theirs.seconds / process.seconds:.1f}x",
+            ]
         )
     mean = statistics.geometric_mean(each.seconds for each in ours.values())
     process_mean = statistics.geometric_mean(processes)

@@ -1,4 +1,4 @@
-"""Models as terms, free of inner names and the order of nodes, and their outputs in ONNX Runtime."""
+"""Models as terms, free of inner names and node order, and their outputs in ONNX Runtime."""
 
 import numpy as np
 import onnx

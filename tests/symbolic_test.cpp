@@ -38,7 +38,7 @@ TEST(Symbolic, TakesNoDeclaredNameOrSizeOnTrust) {
     r = Relu(a) y = Concat<axis=0>(r, a) })");
   EXPECT_NE(dims(model, "a"), dims(model, "b"));
   EXPECT_EQ(dims(model, "r"), dims(model, "a"));
-  EXPECT_EQ(dims(model, "y"), "[2*N]");
+  EXPECT_EQ(dims(model, "y"), "[2*" + dims(model, "a").substr(1));
 }
 
 TEST(Symbolic, KeepsOneSymbolUnderRepeatedBroadcasting) {

@@ -20,8 +20,10 @@ MARK = b"last bytes"
 def peak_megabytes(program, tmp_path):
     def measure(*arguments):
         # A child of this process would start at this process's peak.
-        meter = ("import os, sys; child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]);"
-            "print(os.wait4(child, 0)[2].ru_maxrss)")
+        meter = (
+            "import os, sys; child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]);"
+            "print(os.wait4(child, 0)[2].ru_maxrss)"
+        )
         command = [sys.executable, "-c", meter, program, *arguments]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         assert not done.stderr

@@ -5,6 +5,7 @@ import random
 
 import onnx
 import pytest
+
 from model_terms import assert_same_outputs, interface
 
 SEEDS = int(os.environ.get("ONNXQL_REWRITE_SEEDS", "20"))
@@ -124,7 +125,7 @@ class RandomModel:
         function = self.nodes(inner, 4, 2)
         return onnx.parser.parse_model(f"""
             <ir_version: 10, opset_import: ["" : 18, "local" : 1]>
-            g (float[2] x, float[2] z, bool flag) => ({", ".join(f"float[2] {t}" for t in returned)})
+          g (float[2] x, float[2] z, bool flag) => ({", ".join(f"float[2] {t}" for t in returned)})
             <{", ".join(self.declared)}> {{ {nodes} }}
             <domain: "local", opset_import: ["" : 18]>
             F <k> (p, q) => (r) {{ {function} r = LeakyRelu<alpha: float = @k>({inner[-1]}) }}""")

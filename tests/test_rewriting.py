@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from model_terms import assert_same_outputs, interface, terms
 from onnx import TensorProto, helper, numpy_helper
+
+from model_terms import assert_same_outputs, interface, terms
 
 FOLDER = Path(__file__).parent / "rewriting"
 MODELS = tomllib.loads((FOLDER / "models.toml").read_text())
@@ -76,7 +77,7 @@ UNKNOWN_FIELD = b"\xc2\xb2\x04\x04kept"  # Field 9000.
 
 def model_with_every_field():
     model = parse("""<ir_version: 10, opset_import: ["" : 18, "local" : 1]>
-        g (float[2] x) => (float[2] y) <float[2] w = {1, 2}, float s = {0.5}, float[2] a, float[2] b> {
+    g (float[2] x) => (float[2] y) <float[2] w = {1, 2}, float s = {0.5}, float[2] a, float[2] b> {
           a = Relu(x) b = Add(a, w) c = LeakyRelu<alpha=0.5>(b) y = local.F(c) }
         <domain: "local", opset_import: ["" : 18]> F (p) => (q) { q = Neg(p) }""")
     graph, function = model.graph, model.functions[0]
