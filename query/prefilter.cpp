@@ -30,7 +30,7 @@ Prefilter any_of(std::vector<Prefilter> parts) {
   return parts.size() == 1 ? std::move(parts[0]) : Prefilter{.kind = Kind::kAny, .parts = std::move(parts)};
 }
 
-Prefilter for_any_op(std::span<const OpId> ops, Prefilter each) {
+Prefilter for_any_op(std::span<const OpId> ops, const Prefilter& each) {
   std::vector<Prefilter> parts;
   for (const OpId op : ops) parts.emplace_back(each).op = op;
   return any_of(std::move(parts));

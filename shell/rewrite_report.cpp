@@ -32,7 +32,7 @@ std::string operators_text(const ModelReport& report) {
   for (const auto& change : changes)
     items.push_back(concat(printable(change.op), net(change) > 0 ? " +" : " ", net(change)));
   return concat(with_commas(report.operators_before), " -> ", with_commas(report.operators_after), " operators",
-                items.empty() ? "" : concat(" (", abridged(std::move(items)), ')'));
+                items.empty() ? "" : concat(" (", abridged(items), ')'));
 }
 
 std::string rule_text(const RuleSummary& rule) {
@@ -54,7 +54,7 @@ void write_verification(const Verification& verification, Output& output) {
   const std::string inner =
       verification.inner_tensors == 0 ? "" : concat(", with ", counted(verification.inner_tensors, "inner tensor"));
   output.write(concat("  ", passed ? output.styled(Style::kGreen, "verified") : "compared", inner,
-                      "; largest difference: ", abridged(std::move(items)), '\n'));
+                      "; largest difference: ", abridged(items), '\n'));
   if (passed && !verification.reason.empty()) output.write(concat("  ", printable(verification.reason), '\n'));
 }
 

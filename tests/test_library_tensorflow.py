@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx.reference import ReferenceEvaluator
 
@@ -106,6 +107,17 @@ def evaluate(node, inputs):
             return [np.float32([[0.5, -1.5]])]
         case "TensorListSetItem":
             return [inputs[2]]
+        case "LSTM":  # ONNX's reference gives no cell state.
+            given = [
+                onnx.numpy_helper.from_array(value, name)
+                for name, value in zip(node.input, inputs, strict=True)
+                if name
+            ]
+            outputs = [onnx.ValueInfoProto(name=name) for name in node.output]
+            graph = onnx.helper.make_graph([node], "one", [], outputs, given)
+            opsets = [onnx.helper.make_opsetid("", 15)]
+            model = onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8)
+            return onnxruntime.InferenceSession(model.SerializeToString()).run(None, {})
     graph = onnx.helper.make_graph([node], "one", [], [])
     return ReferenceEvaluator(graph, opsets={"": 15}).run(
         node.output, dict(zip(node.input, inputs, strict=True))

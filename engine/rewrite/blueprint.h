@@ -48,7 +48,7 @@ struct Blueprint {
 
 // Runs `step`, and gives an Error without a place this one.
 template <class Step>
-auto at_place(const SourceSpan* span, Step step) {
+auto at_place(const SourceSpan* span, const Step& step) {
   try {
     return step();
   } catch (Error& error) {

@@ -65,7 +65,7 @@ FoldId Folder::add(const Source& source) {
     case Source::Kind::kExisting: {
       auto tensor = StoredTensor::of_constant(model_, source.tensor);
       if (!tensor) fail_run("fold needs constants, but ", in_quotes(model_.name(source.tensor)), " is not Const");
-      return add_constant(std::move(*tensor));
+      return add_constant(*tensor);
     }
     case Source::Kind::kConstant:
       return add_constant(StoredTensor::of_record(model_, source.constant));
@@ -78,7 +78,7 @@ FoldId Folder::add(const Source& source) {
 }
 
 // A small constant is known by its content, and a large one by where it lies.
-FoldId Folder::add_constant(StoredTensor tensor) {
+FoldId Folder::add_constant(const StoredTensor& tensor) {
   const bool small = tensor.sparse() || tensor.dtype() == DataType::kString ||
                      byte_count(tensor.elements(), tensor.dtype()) <= kInlineTensorBytes;
   if (tensor.sparse() && byte_count(tensor.elements(), tensor.dtype()) > limits::kFoldBytes) {

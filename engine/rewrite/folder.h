@@ -52,7 +52,7 @@ class Folder {
 
   Item& item(FoldId id) { return items_[index_of(id)]; }
   FoldId add(const Source& source);
-  FoldId add_constant(StoredTensor tensor);
+  FoldId add_constant(const StoredTensor& tensor);
   void add_operator(Blueprint& blueprint);
   Facts facts(FoldId id);
   bool schedule(FoldId id);

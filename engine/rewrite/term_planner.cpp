@@ -69,7 +69,7 @@ Type with_dtype(Type type, const Value& dtype) {
   return Type::tensor(named.value_or(DataType::kUndefined), std::move(type.shape));
 }
 
-Type with_shape(Type type, const Value& shape) {
+Type with_shape(const Type& type, const Value& shape) {
   if (shape.is_null()) return Type::tensor(type.dtype, std::nullopt);
   if (!shape.is(Kind::kList)) fail_run("a shape is a list, not ", kind_name(shape));
   Shape dims;

@@ -112,7 +112,7 @@ class Editor {
   // Counts as a change, and has the vertex inferred again.
   void note_change(VertexId v);
 
-  void set_header(std::string record);
+  void set_header(std::string_view record);
   // Changes the number alone. 0 drops the import. `root` is the main graph or a function.
   void set_opset(GraphId root, std::string_view domain, int version);
   // Imports the domain where it is missing: at the model's version, else at 1.

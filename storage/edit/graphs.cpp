@@ -155,7 +155,7 @@ GraphId Editor::add_function(std::string record) {
   return g;
 }
 
-void Editor::set_header(std::string record) {
+void Editor::set_header(std::string_view record) {
   if (record == model_.header().record) return;
   undo_.emplace_back([this, before = model_.header_] { model_.header_ = before; });
   model_.header_ = Header::parse(record);

@@ -30,7 +30,7 @@ Dim element(const Operands& in, std::size_t index, DataType dtype) {
   };
   Algebra& algebra = in.algebra;
   const std::string_view op = in.op();
-  const Dim a = operand(0);
+  Dim a = operand(0);
   const Dim b = operand(1);
   if (lists_word("Identity Reshape Squeeze Unsqueeze Expand", op)) return a;
   if (op == "Cast") return cast(in, a, dtype);

@@ -91,7 +91,7 @@ Dim sliced_size(Algebra& algebra, const Dim& size, const AxisSlice& slice) {
   const auto place = [&](const Dim& index) {
     return index.size >= INT32_MAX ? size : algebra.nonnegative(index) ? algebra.minimum(index, size) : Dim();
   };
-  const Dim span = algebra.difference(place(slice.end), place(slice.start));
+  Dim span = algebra.difference(place(slice.end), place(slice.start));
   if (slice.step.size == 1 && algebra.nonnegative(span)) return span;
   return algebra.size_from("slice", {size, slice.start, slice.end, slice.step});
 }
