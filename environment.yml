@@ -25,7 +25,6 @@ dependencies:
   - libutf8proc
   - libedit
   - graphviz>=13
-  - mimalloc
   # Tests, benchmarks and linters
   - gtest
   - pytest

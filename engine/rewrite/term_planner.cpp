@@ -61,12 +61,12 @@ Blueprint draw_input(const Term& term) {
 
 }  // namespace
 
-Type with_dtype(Type type, const Value& dtype) {
+Type with_dtype(const Type& type, const Value& dtype) {
   const auto named = dtype.is(Kind::kString) ? data_type_named(dtype.as_string())
                      : dtype.is(Kind::kInt)  ? std::optional(data_type_coded(dtype.as_int()))
                                              : std::nullopt;
   if (!dtype.is_null() && (!named || name_of(*named).empty())) fail_run("there is no element type ", to_text(dtype));
-  return Type::tensor(named.value_or(DataType::kUndefined), std::move(type.shape));
+  return Type::tensor(named.value_or(DataType::kUndefined), type.shape);
 }
 
 Type with_shape(const Type& type, const Value& shape) {

@@ -50,7 +50,7 @@ class TermPlanner {
 };
 
 // The type with a script's `dtype`, or `shape`. Null makes that part unknown.
-[[nodiscard]] Type with_dtype(Type type, const Value& dtype);
+[[nodiscard]] Type with_dtype(const Type& type, const Value& dtype);
 [[nodiscard]] Type with_shape(const Type& type, const Value& shape);
 [[nodiscard]] bool same_tensor(const StoredTensor& a, const StoredTensor& b);
 

@@ -169,7 +169,7 @@ void Editor::require_ir_version(std::int64_t version) {
       wire::replace(header.record, {{f::model::kIrVersion, wire::integer_field(f::model::kIrVersion, version)}});
   // Before IR 3, opset 1 was implied.
   for (const auto& [domain, opset] : header.opsets) record = with_import(record, f::model::kOpsetImport, domain, opset);
-  set_header(std::move(record));
+  set_header(record);
 }
 
 void Editor::set_opset(GraphId root, std::string_view domain, int version) {
