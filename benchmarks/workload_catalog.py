@@ -134,6 +134,17 @@ def print_build(first: Run, again: Run, size: int, export: Run, peers: list[Peer
     print_table(("job", "onnxql", "best peer", "ratio", "target"), rows, [])
 
 
+def fastest_that_agrees(peers: list[Peer], ours: dict[str, Answer], notes: list[str]) -> Peer:
+    """If none agrees, the fastest of all, which then fails the comparison."""
+    by_speed = sorted(peers, key=lambda each: each.mean_seconds)
+    for peer in by_speed:
+        differing = [name for name in QUERIES if peer.answers[name].rows != ours[name].rows]
+        if not differing:
+            return peer
+        notes.append(f"{peer.name} is passed over: it differs on {', '.join(differing)}.")
+    return by_speed[0]
+
+
 def query_rows(bench: Bench, catalog: Path, ours: dict[str, Answer], peer: Peer) -> list[list[str]]:
     rows, processes = [], []
     for name, text in QUERIES.items():
@@ -190,8 +201,9 @@ def measure(bench: Bench) -> None:
 
         queries = [f"{name}={text}" for name, text in QUERIES.items()]
         resident = run([bench.onnxql_bench, "warm", catalog, *queries])
-        peer = min(peers, key=lambda each: each.mean_seconds)
-        rows = query_rows(bench, catalog, answers_in(resident), peer)
+        ours = answers_in(resident)
+        peer = fastest_that_agrees(peers, ours, notes)
+        rows = query_rows(bench, catalog, ours, peer)
         notes += [
             f"The peers' export from Python takes {duration(export.seconds)}, on every core."
             " They hold op types, edges and `group`, in one table of vertices and one of edges.",
