@@ -137,6 +137,12 @@ StoredTensor Attribute::tensor(const Model& model) const {
 }
 
 std::optional<Attribute> find_attribute(std::string_view node_record, std::string_view name) {
+  // Each field's length leads to the next, so without this the record's cache lines would arrive one after another.
+  constexpr std::size_t kCacheLine = 64;
+  constexpr std::size_t kUsualRecord = 512;
+  for (std::size_t at = kCacheLine; at < std::min(node_record.size(), kUsualRecord); at += kCacheLine) {
+    __builtin_prefetch(&node_record[at]);
+  }
   for (const wire::Field& field : wire::Fields(node_record)) {
     if (!field.is_bytes(fields::node::kAttribute)) continue;
     for (const wire::Field& inner : wire::Fields(field.bytes)) {

@@ -156,8 +156,12 @@ class FanOut final : public Stage {
   [[nodiscard]] std::vector<std::size_t> cut(std::span<const std::uint32_t> models) const {
     constexpr std::size_t kFewestBatches = 256;
     constexpr std::size_t kLargestBatch = 64;
-    const std::size_t size =
-        merges() ? std::clamp<std::size_t>(worker().run().sources->size() / kFewestBatches, 1, kLargestBatch) : 1;
+    const Run& run = worker().run();
+    const auto counts = [](const Aggregation& aggregation) { return aggregation.function == Builtin::kCount; };
+    std::size_t size = merges() ? std::clamp<std::size_t>(run.sources->size() / kFewestBatches, 1, kLargestBatch) : 1;
+    // Counts do not round, and one thread has no work to share out.
+    if (merges() && run.threads == 1 && run.keeps_models && std::ranges::all_of(later_[0].aggregations, counts))
+      size = kLargestBatch;
     std::vector<std::size_t> starts;
     for (std::size_t i = 0; i < models.size(); ++i) {
       if (i == 0 || models[i] / size != models[i - 1] / size) starts.push_back(i);

@@ -93,6 +93,11 @@ class Match final : public Stage {
   bool count_by_type() {
     const Pattern& pattern = search_.pattern;
     const Topology& topology = open_->model->topology();
+    if (pattern.variables.empty() && pattern.conditions.empty() && pattern.nodes[0].test.ops().empty()) {
+      const auto all = static_cast<std::int64_t>(topology.operator_count());
+      worker()[step_.weight] = Value::integer(all);
+      return all == 0 || next().push();
+    }
     const auto holds = [&](const PatternCondition& condition) { return worker().holds(condition.expression); };
     return std::ranges::all_of(topology.op_counts(), [&](const Topology::OpCount& entry) {
       if (entry.count == 0 || !pattern.nodes[0].test.holds(entry.op, role::kOp)) return true;
