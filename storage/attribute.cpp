@@ -115,6 +115,8 @@ Attribute::Attribute(std::string_view record) : record(record) {
 
 Value Attribute::value(const Model& model) const {
   if (!reference.empty() || type == AttributeType::kUndefined) return {};
+  if (type == AttributeType::kInt)
+    return Value::integer(static_cast<std::int64_t>(wire::find_varint(record, f::kInt).value_or(0)));
   const Form& form = form_of(type);
   List items;
   Value last;
@@ -126,7 +128,6 @@ Value Attribute::value(const Model& model) const {
   if (form.repeated) return Value::list(std::move(items));
   if (!last.is_null()) return last;
   // A proto3 writer leaves zeros out.
-  if (type == AttributeType::kInt) return Value::integer(0);
   if (type == AttributeType::kFloat) return Value::real(0, DataType::kFloat);
   return type == AttributeType::kString ? Value::string("") : Value();
 }
@@ -136,7 +137,7 @@ StoredTensor Attribute::tensor(const Model& model) const {
                                  type == AttributeType::kSparseTensor);
 }
 
-std::optional<Attribute> find_attribute(std::string_view node_record, std::string_view name) {
+[[gnu::flatten]] std::optional<Attribute> find_attribute(std::string_view node_record, std::string_view name) {
   // Each field's length leads to the next, so without this the record's cache lines would arrive one after another.
   constexpr std::size_t kCacheLine = 64;
   constexpr std::size_t kUsualRecord = 512;
