@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/eval/evaluator.h"
 #include "onnxql/error.h"
 #include "storage/type.h"
 #include "storage/type_cache.h"
@@ -52,7 +53,7 @@ auto at_place(const SourceSpan* span, const Step& step) {
   try {
     return step();
   } catch (Error& error) {
-    if (span != nullptr && !error.span.script && error.stage == Error::Stage::kRun) error.span = *span;
+    if (span != nullptr) place_error(error, *span);
     throw;
   }
 }

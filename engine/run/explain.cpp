@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "engine/match/may_match.h"
 #include "engine/match/program_wording.h"
-#include "engine/run/fan_out.h"
 
 namespace onnxql {
 namespace {
