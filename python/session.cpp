@@ -110,12 +110,20 @@ class PythonCluster final : public Cluster {
   nb::handle cluster_;
 };
 
-Options options_of(nb::handle call) {
-  return {.threads = nb::cast<int>(call.attr("threads")),
-          .timeout = std::chrono::milliseconds(std::llround(std::ceil(nb::cast<double>(call.attr("timeout")) * 1000))),
-          .memory_bytes = nb::cast<std::uint64_t>(call.attr("memory")),
-          .keep_models = nb::cast<bool>(call.attr("keep_models"))};
+Options options_of(const nb::tuple& limits) {
+  return {.threads = nb::cast<int>(limits[0]),
+          .timeout = std::chrono::milliseconds(std::llround(std::ceil(nb::cast<double>(limits[1]) * 1000))),
+          .memory_bytes = nb::cast<std::uint64_t>(limits[2]),
+          .keep_models = nb::cast<bool>(limits[3])};
 }
+
+// The fields that every call reads. Python caches where an attribute lies only if its name is interned.
+struct CallFields {
+  nb::handle limits = PyUnicode_InternFromString("limits");
+  nb::handle parameters = PyUnicode_InternFromString("parameters");
+  nb::handle functions = PyUnicode_InternFromString("functions");
+  nb::handle cluster = PyUnicode_InternFromString("cluster");
+};
 
 }  // namespace
 
@@ -154,13 +162,14 @@ void Session::use(const std::function<void()>& work) {
 }
 
 Rows Session::run(nb::handle call, const std::function<void(Observer&, Rows&)>& work) {
-  const nb::object dask = call.attr("cluster");
+  static const CallFields field;
+  const nb::object dask = call.attr(field.cluster);
   PythonCluster cluster(dask);
-  Options options = options_of(call);
+  Options options = options_of(nb::borrow<nb::tuple>(call.attr(field.limits)));
   options.cancelled = &cancelled_;
   options.cluster = dask.is_none() ? nullptr : &cluster;
-  const Value parameters = to_value(call.attr("parameters"));
-  const std::vector<std::string> function_names = texts_of(call.attr("functions"));
+  const Value parameters = to_value(call.attr(field.parameters));
+  const std::vector<std::string> function_names = texts_of(call.attr(field.functions));
   Rows rows;
   use([&] {
     call_ = call;

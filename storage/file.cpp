@@ -237,7 +237,8 @@ void Store::read(std::uint64_t offset, char* out, std::size_t size) const {
 std::string Store::read(std::uint64_t offset, std::size_t size) const {
   check_range(offset, size);
   watch::reserve(size);
-  std::string bytes(size, '\0');
+  std::string bytes;
+  bytes.resize_and_overwrite(size, [](char* /*unset*/, std::size_t length) { return length; });
   read(offset, bytes.data(), size);
   return bytes;
 }

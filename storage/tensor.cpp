@@ -315,6 +315,10 @@ void StoredTensor::scan(const std::function<void(std::string_view)>& each) const
 }
 
 std::string StoredTensor::bytes() const {
+  if (const auto stored = range()) {
+    check_size(stored->size);
+    return stored->store.read(stored->offset, stored->size);
+  }
   std::string out;
   scan([&](std::string_view chunk) {
     if (out.empty()) {  // Only now is the size known to be real.

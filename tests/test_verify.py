@@ -150,3 +150,23 @@ def test_a_real_architecture(run, light_zoo):
     assert "verified" in run("rewrite", path, "-e", right, "--dry-run", "--verify").stdout
     wrong = "MATCH y = Relu(Conv(i:Input, ...)) INSERT Mul(y, 1.001) AFTER y"
     assert "differs" in run("rewrite", path, "-e", wrong, "--dry-run", "--verify", status=3).stderr
+
+
+CHAOTIC = """g (float[64] x) => (float[64] y) <float k = {1e6}> {
+  a = Softsign(x) b = Mul(a, k) y = Sin(b) }"""
+
+
+def test_rounding_that_the_original_amplifies_is_no_fault(verify):
+    respelled = "MATCH y = Softsign(x) REPLACE y WITH Div(x, Add(Abs(x), 1))"
+    found = verify(CHAOTIC, respelled)
+    assert found["outputs"][0]["relative"] > 1e-3
+    assert found["verdict"] == "passed"
+    assert "rounding that the model amplifies" in found["reason"]
+    wrong = verify(CHAOTIC, respelled.replace("1)", "1.01)"))
+    assert "the tensor 'a' differs" in wrong["reason"]
+
+
+def test_a_tiny_change_with_a_large_effect_is_a_fault_in_a_stable_model(verify):
+    model = """g (float[64] x) => (float[64] y) <float tiny = {1e-9}> {
+      r = Relu(x) safe = Add(r, tiny) y = Log(safe) }"""
+    assert verify(model, "MATCH y = Add(x, :Const) REPLACE y WITH x")["verdict"] == "different"

@@ -176,6 +176,16 @@ void append_number(TensorData& data, double number) {
   data.bytes.append(std::bit_cast<std::array<char, sizeof bits>>(bits).data(), bits_of(type) / 8);
 }
 
+TensorData nudged(TensorData data) {
+  if (data.dtype != DataType::kFloat && data.dtype != DataType::kDouble) return data;
+  const Numbers numbers(data);
+  for (std::uint64_t i = 0; i < numbers.size(); ++i) {
+    char& lowest = data.bytes[byte_count(i, data.dtype)];
+    if (std::trunc(numbers[i]) != numbers[i]) lowest = static_cast<char>(static_cast<unsigned char>(lowest) ^ 1U);
+  }
+  return data;
+}
+
 TensorData converted(const TensorData& data, DataType type) {
   if (data.dtype == type) return data;
   if (bits_of(data.dtype) == 0 || is_complex(data.dtype))

@@ -31,6 +31,8 @@ struct Leeway {
 
 // The same numbers in another type of a byte or more. Fails (kModel) for other types.
 [[nodiscard]] TensorData converted(const TensorData& data, DataType type);
+// With another last digit in each float or double that is not a whole number.
+[[nodiscard]] TensorData nudged(TensorData data);
 // Appends one element. Fails as `converted` does.
 void append_number(TensorData& data, double number);
 

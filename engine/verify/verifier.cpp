@@ -161,7 +161,8 @@ class Verifier {
     record(gaps);
     std::optional<std::size_t> fault = probes_.first_fault(excess);
     if (!fault) return true;
-    if (probes_.all()[*fault].amplifies_rounding && !options_.tolerance && !options_.outputs_only) {
+    if (!options_.tolerance && !options_.outputs_only &&
+        (probes_.all()[*fault].amplifies_rounding || is_unstable(trial, gaps))) {
       fault = first_local_fault(trial, std::move(inputs), std::move(found), gaps);
       passed_locally_ = !fault;
       if (passed_locally_) return true;
@@ -178,6 +179,21 @@ class Verifier {
       verification_.reason +=
           std::format(" (relative difference {:.2g}, tolerance {:.2g})", gap.relative, tolerance(probe));
     return false;
+  }
+
+  // Whether some outputs differ, and the last digits of the inputs are enough to make the original's own differ too.
+  bool is_unstable(const Trial& trial, std::span<const Gap> gaps) {
+    std::vector<const Probe*> differing;
+    for (const auto& [probe, gap] : std::views::zip(probes_.all(), gaps)) {
+      if (probe.is_output && gap.relative > tolerance(probe)) differing.push_back(&probe);
+    }
+    if (differing.empty()) return false;
+    Tensors inputs = trial.inputs;
+    for (TensorData& data : inputs | std::views::values) data = nudged(std::move(data));
+    const Results found = explaining("the original does not run again: ", [&] { return original_->run(inputs); });
+    return std::ranges::all_of(differing, [&](const Probe* probe) {
+      return measure_gap(trial.expected.at(probe->before), found.at(probe->before), {}).relative > tolerance(*probe);
+    });
   }
 
   // Gives every change the original's values to read, so that no difference can build on another.

@@ -26,10 +26,8 @@ _FAILURES_SHOWN = 10
 class Call:
     """The extension reads the first fields, and fills the lists."""
 
-    threads: int = 0
-    timeout: float = 0
-    memory: int = 0
-    keep_models: bool = False
+    # The threads, timeout, memory and keep_models of a Database.
+    limits: tuple[int, float, int, bool] = (0, 0, 0, False)
     errors: OnError = "raise"
     parameters: Mapping[str, object] = field(default_factory=dict)
     functions: Functions = field(default_factory=dict)

@@ -69,8 +69,8 @@ class Database:
             raise usage_error(f"threads is a number up to {_MOST_THREADS}, not {threads}")
         if not ((timeout or 0) >= 0 and (memory or 0) >= 0):
             raise usage_error("timeout and memory cannot be negative")
-        self._limits = int(threads or 0), min(timeout or 0.0, _CENTURY), int(memory or 0)
-        self._keep_models = bool(keep_models)
+        seconds = min(timeout or 0.0, _CENTURY)
+        self._limits = int(threads or 0), seconds, int(memory or 0), bool(keep_models)
         self._errors = errors
         self._functions = dict(functions or {})
         self._client = client
@@ -247,9 +247,9 @@ class Database:
             raise usage_error("the database is closed")
         return self._open
 
-    def _call(self, *parameters: Params | None) -> Call:
-        merged = {name: value for given in parameters if given for name, value in given.items()}
-        call = Call(*self._limits, self._keep_models, self._errors, merged, self._functions)
+    def _call(self, params: Params | None = None, named: Params | None = None) -> Call:
+        merged = {**(params or {}), **(named or {})}
+        call = Call(self._limits, self._errors, merged, self._functions)
         if self._client is not None:
             from onnxql._dask import DaskCluster
 
