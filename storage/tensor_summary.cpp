@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "base/compare.h"
 #include "base/small_float.h"
@@ -43,6 +44,19 @@ struct ChunkTotals {
       std::is_floating_point_v<T> ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::max();
   static constexpr T kLowest =
       std::is_floating_point_v<T> ? static_cast<T>(-kHighest) : std::numeric_limits<T>::lowest();
+
+  void add(T x) {
+    if (std::isnan(x)) {
+      ++nans;
+      return;
+    }
+    min = std::min(min, x);
+    max = std::max(max, x);
+    sum += static_cast<double>(x);
+    zeros += x == 0 ? 1 : 0;
+    infs += std::isinf(x) ? 1 : 0;
+  }
+
   T min = kHighest;
   T max = kLowest;
   double sum = 0;
@@ -52,6 +66,7 @@ struct ChunkTotals {
 };
 
 // One vector of lanes at a time. The lanes are the same on every processor, and so is the sum's rounding.
+// No vector is wider than 32 bytes or indexed by a variable, since the compiler would then keep it in memory.
 template <class T>
 ONNXQL_VECTORIZED ChunkTotals<T> total_chunk(const char* bytes, std::size_t count) {
   constexpr std::size_t kLanes = sizeof(T) == 8 ? 4 : 8;
@@ -60,29 +75,22 @@ ONNXQL_VECTORIZED ChunkTotals<T> total_chunk(const char* bytes, std::size_t coun
   using Stored [[gnu::vector_size(kLanes * sizeof(T))]] = T;
   using Lanes [[gnu::vector_size(kLanes * sizeof(Lane))]] = Lane;
   using Counts [[gnu::vector_size(kLanes * sizeof(Count))]] = Count;
-  using Sums [[gnu::vector_size(kLanes * sizeof(double))]] = double;
+  using Sums [[gnu::vector_size(4 * sizeof(double))]] = double;
   using Result = ChunkTotals<T>;
   Lanes low = Lanes{} + Result::kHighest;
   Lanes high = Lanes{} + Result::kLowest;
-  Sums sums{};
+  Sums front_sums{};
+  Sums back_sums{};
   Counts zeros{};
   Counts nans{};
   Counts infs{};
-  const std::size_t padding = (kLanes - (count % kLanes)) % kLanes;
-  for (std::size_t i = 0; i < count; i += kLanes) {
-    Stored stored{};
-    if (i + kLanes <= count) [[likely]] {
-      std::memcpy(&stored, bytes + (i * sizeof(T)), sizeof stored);
-    } else {
-      std::memcpy(&stored, bytes + (i * sizeof(T)), (count - i) * sizeof(T));
-    }
+  std::size_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    Stored stored;
+    std::memcpy(&stored, bytes + (i * sizeof(T)), sizeof stored);
     Lanes x = __builtin_convertvector(stored, Lanes);
-    Lanes extreme = x;
-    if (i + kLanes > count) [[unlikely]] {  // The padding is zeros, which must not count as a minimum or maximum.
-      for (std::size_t lane = kLanes - padding; lane < kLanes; ++lane) extreme[lane] = x[0];
-    }
-    low = extreme < low ? extreme : low;
-    high = extreme > high ? extreme : high;
+    low = x < low ? x : low;
+    high = x > high ? x : high;
     zeros -= x == 0;
     if constexpr (std::is_floating_point_v<T>) {
       const Counts is_nan = x != x;  // NOLINT(misc-redundant-expression)
@@ -90,18 +98,23 @@ ONNXQL_VECTORIZED ChunkTotals<T> total_chunk(const char* bytes, std::size_t coun
       infs -= (x == Result::kHighest) | (x == Result::kLowest);
       x = is_nan ? Lanes{} : x;
     }
-    sums += __builtin_convertvector(x, Sums);
+    front_sums += __builtin_convertvector(__builtin_shufflevector(x, x, 0, 1, 2, 3), Sums);
+    if constexpr (kLanes == 8) back_sums += __builtin_convertvector(__builtin_shufflevector(x, x, 4, 5, 6, 7), Sums);
   }
-  Result result;
-  for (std::size_t lane = 0; lane < kLanes; ++lane) {
-    result.min = std::min(result.min, static_cast<T>(low[lane]));
-    result.max = std::max(result.max, static_cast<T>(high[lane]));
-    result.sum += sums[lane];
-    result.zeros += zeros[lane];
-    result.nans += nans[lane];
-    result.infs += infs[lane];
+  using Numbers = std::array<Lane, kLanes>;
+  using Tallies = std::array<Count, kLanes>;
+  const auto sum = [](const auto& lanes) { return std::reduce(lanes.begin(), lanes.end()); };
+  Result result{.min = static_cast<T>(std::ranges::min(__builtin_bit_cast(Numbers, low))),
+                .max = static_cast<T>(std::ranges::max(__builtin_bit_cast(Numbers, high))),
+                .sum = sum(__builtin_bit_cast(std::array<double, 4>, front_sums + back_sums)),
+                .zeros = static_cast<std::uint32_t>(sum(__builtin_bit_cast(Tallies, zeros))),
+                .nans = static_cast<std::uint32_t>(sum(__builtin_bit_cast(Tallies, nans))),
+                .infs = static_cast<std::uint32_t>(sum(__builtin_bit_cast(Tallies, infs)))};
+  for (; i < count; ++i) {
+    T x;
+    std::memcpy(&x, bytes + (i * sizeof(T)), sizeof x);
+    result.add(x);
   }
-  result.zeros -= padding;
   return result;
 }
 
@@ -229,17 +242,7 @@ Value compute_stats(const StoredTensor& tensor) {
                                  {"infs", count(totals.infs)}}});
 }
 
-}  // namespace
-
-Value tensor_stats(const StoredTensor& tensor) {
-  const auto range = tensor.range();
-  if (!range) return compute_stats(tensor);
-  Value& stats = tensor.model().remembered_stats()[concat(range->store.stamp().modified_ns, ' ', tensor.record())];
-  if (stats.is_null()) stats = compute_stats(tensor);
-  return stats;
-}
-
-std::string tensor_digest(const StoredTensor& tensor, std::uint64_t bytes) {
+std::string compute_digest(const StoredTensor& tensor, std::uint64_t bytes) {
   XXH3_state_t state;
   XXH3_128bits_reset(&state);
   const auto add = [&](std::string_view bytes) { XXH3_128bits_update(&state, bytes.data(), bytes.size()); };
@@ -273,6 +276,27 @@ std::string tensor_digest(const StoredTensor& tensor, std::uint64_t bytes) {
     for (const unsigned digit : {byte >> 4U, byte & 0xFU}) text += "0123456789abcdef"[digit];
   }
   return text;
+}
+
+// A tensor that lies in a file is read once for each question.
+template <class Compute>
+Value remembered(const StoredTensor& tensor, std::string_view question, Compute compute) {
+  const auto range = tensor.range();
+  if (!range) return compute();
+  Value& answer =
+      tensor.model().remembered_stats()[concat(question, ' ', range->store.stamp().modified_ns, ' ', tensor.record())];
+  if (answer.is_null()) answer = compute();
+  return answer;
+}
+
+}  // namespace
+
+Value tensor_stats(const StoredTensor& tensor) {
+  return remembered(tensor, "stats", [&] { return compute_stats(tensor); });
+}
+
+std::string tensor_digest(const StoredTensor& tensor, std::uint64_t bytes) {
+  return remembered(tensor, concat(bytes), [&] { return Value::string(compute_digest(tensor, bytes)); }).as_string();
 }
 
 }  // namespace onnxql
