@@ -44,6 +44,15 @@ constexpr std::array<Form, 15> kForms{{
 
 const Form& form_of(AttributeType type) { return kForms[static_cast<std::size_t>(type)]; }
 
+// With another encoding it is an unknown field. Only lists of numbers may be packed.
+bool holds_elements_of(const Form& form, const wire::Field& field) {
+  using enum wire::Encoding;
+  const wire::Encoding single = form.element == AttributeType::kInt     ? kVarint
+                                : form.element == AttributeType::kFloat ? kFixed32
+                                                                        : kBytes;
+  return field.number() == form.field && (field.encoding() == single || (form.repeated && field.encoding() == kBytes));
+}
+
 template <class Each>
 void for_each_element(const Model& model, const wire::Field& field, AttributeType element, Each each) {
   switch (element) {
@@ -51,6 +60,7 @@ void for_each_element(const Model& model, const wire::Field& field, AttributeTyp
       wire::for_each_varint(field, [&](std::uint64_t n) { each(Value::integer(static_cast<std::int64_t>(n))); });
       break;
     case AttributeType::kFloat:
+      if (field.bytes.size() % sizeof(float) != 0) wire::fail_malformed();
       for (std::size_t i = 0; i < field.bytes.size() / sizeof(float); ++i)
         each(element_at(field.bytes, i, DataType::kFloat));
       break;
@@ -103,7 +113,8 @@ Attribute::Attribute(std::string_view record) : record(record) {
     } else if (field.is_bytes(f::kReference)) {
       reference = field.bytes;
     } else if (field.is_varint(f::kType)) {
-      type = field.varint < kForms.size() ? static_cast<AttributeType>(field.varint) : AttributeType::kUndefined;
+      if (const auto code = static_cast<std::uint32_t>(field.varint); code < kForms.size())
+        type = static_cast<AttributeType>(code);
     } else if (content == 0) {
       content = field.number();
     }
@@ -121,7 +132,7 @@ Value Attribute::value(const Model& model) const {
   List items;
   Value last;
   for (const wire::Field& field : wire::Fields(record)) {
-    if (field.number() != form.field) continue;
+    if (!holds_elements_of(form, field)) continue;
     for_each_element(model, field, form.element,
                      [&](Value element) { (form.repeated ? items.emplace_back() : last) = std::move(element); });
   }

@@ -13,7 +13,7 @@ namespace {
 namespace fs = std::filesystem;
 namespace f = fields::tensor;
 
-constexpr std::int64_t kExternalLocation = 1;
+constexpr std::uint32_t kExternalLocation = 1;
 
 std::uint64_t parse_count(std::string_view key, std::string_view text) {
   std::uint64_t number = 0;
@@ -23,6 +23,16 @@ std::uint64_t parse_count(std::string_view key, std::string_view text) {
   return number;
 }
 
+// Protobuf reads 32 bits of an enumeration, and passes over a value that it does not know.
+bool is_external(std::string_view tensor_record) {
+  std::uint32_t location = 0;
+  for (const wire::Field& field : wire::Fields(tensor_record)) {
+    const auto code = static_cast<std::uint32_t>(field.varint);
+    if (field.is_varint(f::kDataLocation) && code <= kExternalLocation) location = code;
+  }
+  return location == kExternalLocation;
+}
+
 bool lies_below(const fs::path& file, const fs::path& folder) {
   return !folder.empty() && std::ranges::mismatch(folder, file).in1 == folder.end();
 }
@@ -30,7 +40,7 @@ bool lies_below(const fs::path& file, const fs::path& folder) {
 }  // namespace
 
 std::optional<ExternalData> ExternalData::of(std::string_view tensor_record) {
-  if (wire::find_varint(tensor_record, f::kDataLocation) != kExternalLocation) return std::nullopt;
+  if (!is_external(tensor_record)) return std::nullopt;
   ExternalData data;
   for (const wire::Field& field : wire::Fields(tensor_record)) {
     if (!field.is_bytes(f::kExternalData)) continue;

@@ -1,5 +1,6 @@
 #include "storage/indexer.h"
 
+#include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "base/hash.h"
@@ -7,6 +8,7 @@
 #include "base/text.h"
 #include "base/watch.h"
 #include "storage/onnx_fields.h"
+#include "storage/split_messages.h"
 #include "storage/wire.h"
 
 namespace onnxql {
@@ -98,8 +100,8 @@ class Indexer {
       if (field.is_bytes(f::model::kFunction)) functions.push_back(field.bytes);
       if (field.is_bytes(f::model::kTrainingInfo)) note_training(field.bytes);
     }
-    if (graphs.size() != 1)
-      fail_model("not an ONNX model: it holds ", graphs.empty() ? "no graph" : "several main graphs");
+    if (graphs.empty()) fail_model("not an ONNX model: it holds no graph");
+    may_be_split_ = graphs.size() > 1;
     const Parts parts = parts_of_graph(graphs[0]);
     const std::size_t expected = ((parts.nodes.size() + parts.initializers.size() + parts.inputs.size()) * 9 / 8) + 16;
     topology_.reserve(expected, parts.nodes.size() * 2);
@@ -129,6 +131,9 @@ class Indexer {
         case f::function::kValueInfo:
           parts.value_infos.push_back(field.bytes);
           break;
+        case f::function::kAttributeDefault:
+          survey(field.bytes, [](std::string_view /*body*/) {});
+          break;
         case f::function::kOpsetImport:
           graph.opsets.push_back(parse_opset_import(field.bytes));
           break;
@@ -141,6 +146,9 @@ class Indexer {
     fill({.graph = id}, parts);
     return id;
   }
+
+  // Whether what was indexed may have had a message in several pieces.
+  [[nodiscard]] bool may_be_split() const { return may_be_split_; }
 
  private:
   Graph& graph(const Scope& scope) { return details_.graphs[index_of(scope.graph)]; }
@@ -243,6 +251,7 @@ class Indexer {
   }
 
   void initializer(Scope& scope, std::string_view record, bool sparse) {
+    may_be_split_ |= sparse;
     const std::string_view name =
         wire::find_bytes(sparse ? wire::find_bytes(record, f::sparse::kValues) : record, f::tensor::kName);
     const Roles fixed = role::kInitializer | (!trainable_.empty() && trainable_.contains(name) ? 0 : role::kConst);
@@ -283,7 +292,9 @@ class Indexer {
           domain = field.bytes;
           break;
         case f::node::kAttribute:
-          refers_to_caller |= attribute(scope, v, field.bytes);
+          refers_to_caller |= survey(field.bytes, [&](std::string_view body) {
+            scope.bodies.push_back({v, wire::find_bytes(field.bytes, f::attribute::kName), body});
+          });
           break;
         default:
           break;
@@ -314,15 +325,23 @@ class Indexer {
     }
   }
 
-  // Notes the attribute's bodies. Returns whether it takes its value from the function's caller.
-  static bool attribute(Scope& scope, VertexId owner, std::string_view record) {
+  // Calls `each_body` for an attribute's graphs. Returns whether it takes its value from the function's caller.
+  template <class EachBody>
+  bool survey(std::string_view attribute, EachBody each_body) {
+    namespace a = f::attribute;
     bool reference = false;
-    for (const wire::Field& field : wire::Fields(record)) {
-      reference |= field.is_bytes(f::attribute::kReference) && !field.bytes.empty();
-      if (field.is_bytes(f::attribute::kGraph) || field.is_bytes(f::attribute::kGraphs)) {
-        scope.bodies.push_back({owner, wire::find_bytes(record, f::attribute::kName), field.bytes});
-      }
+    int names = 0;
+    int messages = 0;
+    for (const wire::Field& field : wire::Fields(attribute)) {
+      const std::uint32_t number = field.bytes_number();
+      if (number == 0) continue;
+      if (number == a::kName) ++names;
+      if (number == a::kTensor || number == a::kGraph || number == a::kTypeProto) ++messages;
+      if (number == a::kGraph || number == a::kGraphs) each_body(field.bytes);
+      if (number == a::kSparseTensor || number == a::kSparseTensors) may_be_split_ = true;
+      if (number == a::kReference) reference = !field.bytes.empty();
     }
+    if (names > 1 || messages > 1) may_be_split_ = true;
     return reference;
   }
 
@@ -337,6 +356,7 @@ class Indexer {
 
   const OpId constant_ = op_id("Constant");
   bool initializers_overridable_;
+  bool may_be_split_ = false;
   Topology& topology_;
   Details& details_;
   std::unordered_set<std::string_view> trainable_;
@@ -347,6 +367,11 @@ class Indexer {
 }  // namespace
 
 void index_model(const Header& header, Topology& topology, Details& details) {
+  Indexer indexer(header, topology, details);
+  indexer.model();
+  if (!indexer.may_be_split()) return;
+  details = {.skeleton = std::make_shared<const std::string>(with_messages_joined(*details.skeleton))};
+  topology = Topology();
   Indexer(header, topology, details).model();
 }
 
@@ -355,9 +380,9 @@ GraphId index_function(std::string_view record, const Header& header, Topology& 
 }
 
 OpsetImport parse_opset_import(std::string_view record) {
-  const std::uint64_t version = wire::find_varint(record, f::opset::kVersion).value_or(0);
+  const auto version = static_cast<std::int64_t>(wire::find_varint(record, f::opset::kVersion).value_or(0));
   return {std::string(canonical_domain(wire::find_bytes(record, f::opset::kDomain))),
-          static_cast<int>(std::min<std::uint64_t>(version, INT32_MAX))};
+          static_cast<int>(std::clamp<std::int64_t>(version, 0, INT32_MAX))};
 }
 
 }  // namespace onnxql

@@ -1,9 +1,12 @@
 #include "storage/type.h"
 
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "base/text.h"
 #include "storage/onnx_fields.h"
+#include "storage/split_messages.h"
 #include "storage/tensor.h"
 #include "storage/wire.h"
 
@@ -13,7 +16,7 @@ namespace {
 namespace f = fields;
 
 DataType dtype_in(std::string_view record, std::uint32_t number) {
-  return data_type_coded(static_cast<std::int64_t>(wire::find_varint(record, number).value_or(0)));
+  return data_type_coded(static_cast<std::int32_t>(wire::find_varint(record, number).value_or(0)));
 }
 
 std::string dtype_text(DataType type) {
@@ -21,31 +24,44 @@ std::string dtype_text(DataType type) {
   return concat("type", static_cast<int>(type));
 }
 
+// What a TypeProto is. Of its alternatives the last counts, with all its pieces since any other.
+struct Alternative {
+  explicit Alternative(std::string_view record) {
+    constexpr std::array kAll{f::type::kTensor, f::type::kSparseTensor, f::type::kSequence,
+                              f::type::kMap,    f::type::kOptional,     f::type::kOpaque};
+    for (const wire::Field& field : wire::Fields(record)) {
+      if (!std::ranges::contains(kAll, field.bytes_number())) continue;
+      if (std::exchange(number, field.number()) != field.number()) content.clear();
+      content += field.bytes;
+    }
+  }
+  [[nodiscard]] bool is_tensor() const { return number == f::type::kTensor || number == f::type::kSparseTensor; }
+
+  std::uint32_t number = 0;
+  std::string content;
+};
+
 std::string container_text(std::string_view record, int depth) {
   constexpr int kDeepestShown = 16;
   if (depth > kDeepestShown) return "...";
-  for (const wire::Field& field : wire::Fields(record)) {
-    const auto inner = [&](std::uint32_t number) {
-      return container_text(wire::find_bytes(field.bytes, number), depth + 1);
-    };
-    switch (field.bytes_number()) {
-      case f::type::kTensor:
-      case f::type::kSparseTensor:
-        return dtype_text(dtype_in(field.bytes, f::tensor_type::kElement));
-      case f::type::kSequence:
-        return concat("seq(", inner(f::container_type::kElement), ')');
-      case f::type::kOptional:
-        return concat("optional(", inner(f::container_type::kElement), ')');
-      case f::type::kMap:
-        return concat("map(", dtype_text(dtype_in(field.bytes, f::container_type::kMapKey)), ", ",
-                      inner(f::container_type::kMapValue), ')');
-      case f::type::kOpaque:
-        return "opaque";
-      default:
-        break;
-    }
+  const Alternative type(record);
+  if (type.is_tensor()) return dtype_text(dtype_in(type.content, f::tensor_type::kElement));
+  const auto inner = [&](std::uint32_t number) {
+    return container_text(joined(type.content, number).value_or(""), depth + 1);
+  };
+  switch (type.number) {
+    case f::type::kSequence:
+      return concat("seq(", inner(f::container_type::kElement), ')');
+    case f::type::kOptional:
+      return concat("optional(", inner(f::container_type::kElement), ')');
+    case f::type::kMap:
+      return concat("map(", dtype_text(dtype_in(type.content, f::container_type::kMapKey)), ", ",
+                    inner(f::container_type::kMapValue), ')');
+    case f::type::kOpaque:
+      return "opaque";
+    default:
+      return "";
   }
-  return "";
 }
 
 }  // namespace
@@ -83,29 +99,17 @@ Value shape_value(const Shape& shape) {
 }
 
 Type Type::parse(std::string_view record) {
-  for (const wire::Field& field : wire::Fields(record)) {
-    switch (field.bytes_number()) {
-      case f::type::kTensor:
-      case f::type::kSparseTensor: {
-        Type type = tensor(dtype_in(field.bytes, f::tensor_type::kElement), std::nullopt);
-        const std::string_view shape = wire::find_bytes(field.bytes, f::tensor_type::kShape);
-        if (shape.data() == nullptr) return type.dtype == DataType::kUndefined ? Type() : type;
-        type.shape = parse_shape(shape);
-        for (Dim& dim : *type.shape) {
-          if (dim.size < 0) dim.size.reset();
-        }
-        return type;
-      }
-      case f::type::kSequence:
-      case f::type::kMap:
-      case f::type::kOptional:
-      case f::type::kOpaque:
-        return {.kind = Kind::kContainer, .container = std::string(field.whole)};
-      default:
-        break;
-    }
+  const Alternative alternative(record);
+  if (alternative.number == 0) return {};
+  if (!alternative.is_tensor())
+    return {.kind = Kind::kContainer, .container = wire::bytes_field(alternative.number, alternative.content)};
+  Type type = tensor(dtype_in(alternative.content, f::tensor_type::kElement),
+                     joined(alternative.content, f::tensor_type::kShape).transform(parse_shape));
+  if (!type.shape) return type.dtype == DataType::kUndefined ? Type() : type;
+  for (Dim& dim : *type.shape) {
+    if (dim.size < 0) dim.size.reset();
   }
-  return {};
+  return type;
 }
 
 std::string Type::record() const {

@@ -37,6 +37,7 @@ std::string one_line(std::string message) {
 }
 
 onnx::ModelProto parse(std::string_view text) {
+  if (text.contains('\0')) fail_model("not valid as ONNX text: byte ", text.find('\0'), " is zero");
   check_nesting(text);
   const std::string terminated(text);
   onnx::ModelProto model;
