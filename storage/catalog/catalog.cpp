@@ -185,6 +185,7 @@ void Catalog::read_sources(sql::Connection& connection) {
 
 void Catalog::read_entries(sql::Connection& connection, std::string_view release) {
   const auto damaged = [&] { fail_usage("the catalog ", in_quotes(path_), " is damaged: its tables disagree"); };
+  entries_.reserve(connection.run("SELECT count(*) FROM model").value_or(0));
   for (auto rows = connection.rows("SELECT id, source, path, error, release, fingerprint, topology, attributes,"
                                    " skeleton, copies FROM model ORDER BY source, path");
        rows.next();) {

@@ -1,5 +1,9 @@
 #include "storage/catalog/format.h"
 
+#include <dirent.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "base/text.h"
@@ -56,7 +60,8 @@ CREATE VIEW attribute_values AS
 }  // namespace
 
 void create_catalog_if_absent(const std::string& path) {
-  if (stamp_of(path).value_or(FileStamp()).size > 0) return;
+  const auto exists = [&] { return stamp_of(path).value_or(FileStamp()).size > 0; };
+  if (exists()) return;
   if (std::error_code error; std::filesystem::is_directory(path, error))
     fail_usage(in_quotes(path), " is a folder; a catalog is a file");
   sql::Connection memory(path, sql::Connection::Mode::kMemory, Error::Stage::kModel);
@@ -67,6 +72,11 @@ void create_catalog_if_absent(const std::string& path) {
   // Write-ahead logging from the start, as these two bytes of the header say: turning it on would wait for readers.
   constexpr std::size_t kVersionBytesOffset = 18;
   pending.file().append(memory.image().replace(kVersionBytesOffset, 2, "\2\2"));
+  // Of two processes that come this far, the second must not replace what the first has begun to fill.
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(std::filesystem::absolute(target).parent_path().c_str()),
+                                                   closedir);
+  if (folder) flock(dirfd(folder.get()), LOCK_EX);
+  if (exists()) return;
   // The log of a catalog that was deleted would be played into this one.
   std::error_code absent;
   for (const char* suffix : {"-wal", "-shm", "-journal"}) std::filesystem::remove(target + suffix, absent);
@@ -75,6 +85,8 @@ void create_catalog_if_absent(const std::string& path) {
 
 const std::string& require_database(const std::string& path) {
   if (sql::is_database(path)) return path;
+  if (stamp_of(path) && access(path.c_str(), R_OK) != 0)
+    fail_usage("cannot open ", in_quotes(path), ": Permission denied");
   fail_usage(in_quotes(path), stamp_of(path) ? " is not a catalog" : " does not exist, or is no file");
 }
 

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "onnxql/error.h"
+#include "storage/file.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -49,6 +50,7 @@ class Rows {
   const Connection* connection_;
   std::unique_ptr<sqlite3_stmt, void (*)(sqlite3_stmt*)> statement_;
   int bound_ = 0;
+  bool started_ = false;
 };
 
 class Connection {
@@ -90,9 +92,11 @@ class Connection {
   sqlite3_stmt* prepared(const char* text);
   [[nodiscard]] std::int64_t last_id() const;
   void check(int code) const;
+  void check_unchanged() const;
 
   std::string path_;
   Error::Stage stage_;
+  std::optional<FileStamp> unlocked_;  // Of a file that is read without locks, when it was opened.
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
   std::unordered_map<const char*, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> statements_;
 };
