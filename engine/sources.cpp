@@ -30,6 +30,13 @@ struct Entry {
   std::shared_ptr<const Model> edited;
 };
 
+std::unordered_map<std::string_view, std::size_t> places_by_path(const Catalog& catalog) {
+  std::unordered_map<std::string_view, std::size_t> places;
+  for (std::size_t place = 0; place < catalog.entries().size(); ++place)
+    places.emplace(catalog.entries()[place].path, place);
+  return places;
+}
+
 }  // namespace
 
 struct Sources::Entries {
@@ -60,8 +67,7 @@ struct Sources::Entries {
   // Makes the models of a catalog follow its file as it is now.
   void reopen(OpenCatalog& home) {
     const auto fresh = open_catalog(home.catalog->path());
-    std::unordered_map<std::string_view, std::size_t> places;
-    for (const CatalogEntry& entry : fresh->entries()) places.emplace(entry.path, places.size());
+    const auto places = places_by_path(*fresh);
     for (Entry& entry : models) {
       if (entry.home != &home) continue;
       const auto place = places.find(entry.file.path);
@@ -216,11 +222,8 @@ void Sources::adopt(std::span<const SharedModel> models) {
   for (const SharedModel& shared : models) {
     Entry& entry = all.at(shared.number) = {.file = shared.file};
     if (shared.catalog.empty()) continue;
-    if (all.catalogs.empty() || all.catalogs.back().catalog->path() != shared.catalog) {
-      places.clear();
-      for (const CatalogEntry& indexed : all.catalogs.emplace_back(open_catalog(shared.catalog)).catalog->entries())
-        places.emplace(indexed.path, places.size());
-    }
+    if (all.catalogs.empty() || all.catalogs.back().catalog->path() != shared.catalog)
+      places = places_by_path(*all.catalogs.emplace_back(open_catalog(shared.catalog)).catalog);
     if (const auto place = places.find(shared.file.path); place != places.end()) {
       entry.home = &all.catalogs.back();
       entry.place = place->second;
