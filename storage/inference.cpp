@@ -7,13 +7,17 @@
 #include "base/text.h"
 #include "base/watch.h"
 #include "storage/attribute.h"
+#include "storage/inference/declarations.h"
+#include "storage/inference/stored_facts.h"
 #include "storage/new_operator_types.h"
 #include "storage/onnx/operator_inference.h"
 #include "storage/order.h"
+#include "storage/schemas.h"
 #include "storage/type_table.h"
 
 namespace onnxql {
 
+// Decides what is inferred when.
 // An operator with bodies is inferred as one unit, since the types of a body's inputs come from its owner.
 // A function is inferred anew for each distinct call, and by itself, with unknown inputs, when it is asked about.
 class Inference {
@@ -33,16 +37,14 @@ class Inference {
     return cache_.facts[id];
   }
 
-  Facts stored_facts(const StoredTensor& tensor) {
-    Shape shape;
-    for (const std::int64_t size : tensor.dims()) shape.push_back({.size = size});
-    return {.inferred = table().add(Type::tensor(tensor.dtype(), std::move(shape))),
-            .constant = steering_constant(tensor)};
-  }
-
   // `v` is the operator, or any vertex of its graph if it is not in the model.
   const OperatorOutcome& remembered_outcome(VertexId v, const OperatorCall& call, GraphId callee) {
-    std::string key = key_of(call, callee);
+    // As in ONNX and its runtimes, a function cannot stand in for an operator that has a schema.
+    if (callee != GraphId::kNone && schema_at(call.op, call.opset) != nullptr) callee = GraphId::kNone;
+    std::string key;
+    wire::put_varint(key, callee == GraphId::kNone ? 0 : index_of(callee));
+    if (callee != GraphId::kNone) wire::put_varint(key, cache_.function_revision);
+    call.append_key(key);
     if (const auto found = table().outcomes.find(key); found != table().outcomes.end()) return found->second;
     OperatorOutcome outcome =
         callee == GraphId::kNone ? infer_operator(call, table()) : outcome_of_call(v, callee, call);
@@ -54,7 +56,7 @@ class Inference {
 
   Facts& at(VertexId v) { return cache_.facts[index_of(v)]; }
   Facts& at(TensorId t) { return cache_.facts[index_of(t)]; }
-  [[nodiscard]] const Type& type(TypeId id) const { return table().types[id]; }
+  [[nodiscard]] Declarations declarations() const { return {model_, cache_, caller_ != nullptr, facts_of}; }
   [[nodiscard]] GraphId root_of(VertexId v) const { return model_.graph_of(v).root; }
 
   // `v`, or the operator in `graph` whose bodies hold it; kNone if it lies outside.
@@ -124,150 +126,29 @@ class Inference {
   void infer(VertexId v) {
     const Vertex& vertex = topology_[v];
     if (vertex.is(role::kAnyOutput)) {
-      infer_output(v);
+      declarations().record_output(v);
     } else if (vertex.is(role::kInitializer | role::kConst) && !vertex.is(role::kAnyInput)) {
       infer_stored(v);
     } else if (vertex.is(role::kOp)) {
       const OperatorOutcome outcome = outcome_of(v);
-      record(v, outcome.outputs, outcome.fault);
-    } else if (vertex.is(role::kInitializer)) {
-      infer_overridable(v);
+      declarations().record(v, outcome.outputs, outcome.fault);
     } else {
-      const Facts declared{.inferred = declared_type(index_of(v))};
-      record(v, {&declared, 1}, FaultId::kNone);
-    }
-  }
-
-  TypeId declared_type(std::uint32_t id) {
-    const std::string_view declared = model_.detail(TensorId{id}).declared;
-    return declared.empty() ? TypeId::kUnknown
-                            : table().add_record(wire::find_bytes(declared, fields::value_info::kType));
-  }
-
-  // Shapes, axes and scales. Weights are left out, so that equal layers have equal inputs.
-  ConstantId steering_constant(const StoredTensor& tensor) {
-    constexpr std::uint64_t kMostIntegers = 128;
-    constexpr std::uint64_t kMostOthers = 8;
-    const bool integers = tensor.dtype() == DataType::kInt64 || tensor.dtype() == DataType::kInt32;
-    const auto count = element_count(tensor.dims());
-    if (tensor.dims().size() > 1 || bits_of(tensor.dtype()) == 0 || !count ||
-        *count > (integers ? kMostIntegers : kMostOthers)) {
-      return ConstantId::kNone;
-    }
-    try {
-      std::string record = TensorData{.dtype = tensor.dtype(), .dims = tensor.dims(), .bytes = tensor.bytes()}.record();
-      return table().constants.intern(record, [&] { return record; });
-    } catch (const Error& error) {
-      if (error.stage != Error::Stage::kModel) throw;
-      return ConstantId::kNone;  // Its elements are missing; its type is still known.
+      const auto tensor = StoredTensor::of(model_, v);
+      declarations().record_input(v, tensor ? stored_facts(*tensor, table()).inferred : TypeId::kUnknown);
     }
   }
 
   void infer_stored(VertexId v) {
     const auto tensor = StoredTensor::of(model_, v);
-    Facts facts = tensor ? stored_facts(*tensor) : Facts();
+    Facts facts = tensor ? stored_facts(*tensor, table()) : Facts();
     if (!topology_[v].is(role::kConst)) facts.constant = ConstantId::kNone;
     const bool verify = topology_[v].is(role::kOp) && model_.edited() && is_edited(v);
-    record(v, {&facts, 1}, verify || !tensor ? outcome_of(v).fault : FaultId::kNone);
+    declarations().record(v, {&facts, 1}, verify || !tensor ? outcome_of(v).fault : FaultId::kNone);
   }
 
   [[nodiscard]] bool is_edited(VertexId v) const {
     const Model& origin = model_.origin();
     return index_of(v) >= origin.topology().size() || origin.detail(v).record.data() != model_.detail(v).record.data();
-  }
-
-  // A caller may pass anything that the declaration allows.
-  void infer_overridable(VertexId v) {
-    const auto tensor = StoredTensor::of(model_, v);
-    const TypeId stored = tensor ? stored_facts(*tensor).inferred : TypeId::kUnknown;
-    const TypeId declared = declared_type(index_of(v));
-    const Facts facts{.inferred = declared == TypeId::kUnknown ? stored : declared};
-    record(v, {&facts, 1}, merge(type(declared), type(stored)) ? FaultId::kNone : conflict(stored, declared));
-  }
-
-  FaultId conflict(TypeId found, TypeId declared) {
-    return table().add_fault(
-        concat("its type is ", type(found).text(), ", but is declared as ", type(declared).text()));
-  }
-
-  void infer_output(VertexId v) {
-    const TensorId t = topology_.input(v, 0);
-    Facts facts = t == TensorId::kNone ? Facts() : at(t);
-    facts.inferred = facts.type;
-    facts.fault = FaultId::kNone;
-    facts.state = State::kKnown;
-    facts.stale = topology_[v].is(role::kBodyOutput) && !model_.detail(v).declared_by_script && !inputs_keep_types(v);
-    if (!facts.stale && caller_ == nullptr) merge_declared(facts, index_of(v), facts.fault);
-    at(v) = facts;
-  }
-
-  void merge_declared(Facts& facts, std::uint32_t id, FaultId& fault) {
-    const TypeId declared = declared_type(id);
-    if (declared == TypeId::kUnknown || declared == facts.inferred) return;
-    if (const auto merged = merge(type(declared), type(facts.inferred))) {
-      facts.type = table().add(*merged);
-    } else if (fault == FaultId::kNone) {
-      fault = conflict(facts.inferred, declared);
-    }
-  }
-
-  // An operator that no schema knows is taken to give what it replaced.
-  [[nodiscard]] bool keeps(TypeId now, TypeId before) const {
-    return now == before || now == TypeId::kUnknown || refines(type(now), type(before));
-  }
-
-  bool inputs_keep_types(VertexId v) {
-    if (!model_.edited() || caller_ != nullptr) return true;
-    const Topology& original = model_.origin().topology();
-    const auto inputs = topology_.inputs(v);
-    for (std::uint32_t slot = 0; slot < inputs.size(); ++slot) {
-      if (inputs[slot] == TensorId::kNone) continue;
-      const TensorId before = index_of(v) < original.size() ? original.input(v, slot) : TensorId::kNone;
-      if (before == TensorId::kNone || before == model_.detail(inputs[slot]).ancestor) {
-        if (at(inputs[slot]).changed) return false;
-      } else if (!keeps(at(inputs[slot]).type, original_facts(before).type)) {
-        return false;
-      }
-    }
-    return true;
-  }
-
-  // A Loop's iteration number and condition have their types whatever the Loop reads.
-  [[nodiscard]] bool steers_loop(VertexId body_input) const {
-    const Graph& body = model_.graph_of(body_input);
-    return topology_[body.owner].op == op_id("Loop") &&
-           std::ranges::find(body.inputs, body_input) - body.inputs.begin() < 2;
-  }
-
-  Facts original_facts(TensorId t) { return Inference(model_.origin()).facts(index_of(t)); }
-
-  // Sets the facts of a vertex's outputs from what was inferred, and what is declared.
-  void record(VertexId v, std::span<const Facts> inferred, FaultId fault) {
-    const bool body_input = topology_[v].is(role::kBodyInput) && model_.graph_of(v).is_body();
-    const bool inputs_kept =
-        body_input ? steers_loop(v) || inputs_keep_types(model_.graph_of(v).owner) : inputs_keep_types(v);
-    for (std::uint32_t port = 0; port < topology_[v].output_count; ++port) {
-      const std::uint32_t id = index_of(v) + port;
-      const Detail& detail = model_.detail(TensorId{id});
-      Facts facts = port < inferred.size() ? inferred[port] : Facts();
-      facts = {
-          .type = facts.inferred, .inferred = facts.inferred, .elements = facts.elements, .constant = facts.constant};
-      const bool comparable = model_.edited() && caller_ == nullptr && detail.ancestor != TensorId::kNone;
-      const Facts before = comparable ? original_facts(detail.ancestor) : facts;
-      facts.stale = !detail.declared_by_script && (!inputs_kept || !keeps(facts.inferred, before.inferred));
-      if (!facts.stale && (caller_ == nullptr || facts.inferred == TypeId::kUnknown)) {
-        FaultId contradiction = FaultId::kNone;
-        merge_declared(facts, id, contradiction);
-        // A declaration that only edits contradict is outdated. An output's own is checked at the output.
-        facts.stale = contradiction != FaultId::kNone && comparable && facts.inferred != before.inferred;
-        if (!facts.stale && fault == FaultId::kNone) fault = contradiction;
-      }
-      const bool lost = facts.type == TypeId::kUnknown || !comparable || before.type == TypeId::kUnknown;
-      facts.changed = lost ? !inputs_kept : !keeps(facts.type, before.type);
-      cache_.facts[id] = facts;
-    }
-    at(v).fault = fault;
-    at(v).state = State::kKnown;
   }
 
   // The operator's attributes with references resolved, and without the content of bodies.
@@ -296,39 +177,15 @@ class Inference {
     const Vertex& vertex = topology_[v];
     bool complete = true;
     const std::string attributes = bound_attributes(v, complete);
-    OperatorCall call{
-        .op = vertex.op, .opset = model_.opset(vertex.graph, op_type(vertex.op).domain()), .attributes = attributes};
-    for (const TensorId t : topology_.inputs(v)) {
-      call.inputs.push_back(t == TensorId::kNone ? std::nullopt : std::optional(at(t)));
-    }
-    for (std::uint32_t port = 0; port < vertex.output_count; ++port)
-      call.outputs.push_back(topology_.output(v, port) != TensorId::kNone);
+    OperatorCall call = OperatorCall::of(model_, v, attributes, [&](TensorId t) { return at(t); });
     if (vertex.is(role::kOwnsBodies)) return outcome_with_bodies(v, call);
     if (!complete) return {};
     if (vertex.op == constant_ && caller_ != nullptr) {
       const Attribute value(wire::find_bytes(attributes, fields::node::kAttribute));
-      if (value.holds_tensor()) return {.outputs = {stored_facts(value.tensor(model_))}};
+      if (value.holds_tensor()) return {.outputs = {stored_facts(value.tensor(model_), table())}};
     }
     const GraphId callee = model_.details().functions.empty() ? GraphId::kNone : model_.callee(v);
     return remembered_outcome(v, call, callee);
-  }
-
-  [[nodiscard]] std::string key_of(const OperatorCall& call, GraphId callee) const {
-    std::string key;
-    const auto add = [&](std::uint64_t number) { wire::put_varint(key, number); };
-    add(index_of(call.op));
-    add(call.opset);
-    add(callee == GraphId::kNone ? 0 : index_of(callee));
-    if (callee != GraphId::kNone) add(cache_.function_revision);
-    add(call.inputs.size());
-    for (const auto& input : call.inputs) {
-      add(input ? index_of(input->type) + 1 : 0);
-      add(input ? index_of(input->elements) : 0);
-      add(input ? index_of(input->constant) : 0);
-    }
-    add(call.outputs.size());
-    for (const bool present : call.outputs) add(present ? 1 : 0);
-    return key += call.attributes;
   }
 
   template <class Each>
@@ -350,11 +207,12 @@ class Inference {
 
   // Infers a body or function from its inputs, and returns what it gives.
   std::vector<Facts> infer_graph(GraphId g, std::span<const Facts> inputs) {
+    ++nesting_;
     forget(g);
     std::size_t next = 0;
     for (const VertexId input : model_.graph(g).inputs) {
       if (topology_[input].is(role::kBodyInput) && next < inputs.size())
-        record(input, inputs.subspan(next++, 1), FaultId::kNone);
+        declarations().record(input, inputs.subspan(next++, 1), FaultId::kNone);
     }
     for_each_vertex(g, [&](VertexId v) { settle(v); });
     std::vector<Facts> outputs;
@@ -362,6 +220,7 @@ class Inference {
       if (topology_.alive(output))
         outputs.push_back({.type = at(output).type, .inferred = at(output).type, .elements = at(output).elements});
     }
+    --nesting_;
     return outputs;
   }
 
@@ -399,7 +258,7 @@ class Inference {
     callers_.push_back(root_of(v));
     OperatorOutcome outcome;
     const Graph& function = model_.graph(callee);
-    if (std::ranges::contains(callers_, callee) || callers_.size() > limits::kCallNesting) {
+    if (std::ranges::contains(callers_, callee) || nesting_ >= limits::kCallNesting) {
       outcome.fault = table().add_fault("its function calls itself, or calls are nested too deep");
     } else if (call.inputs.size() > function.inputs.size() || call.outputs.size() > function.outputs.size()) {
       outcome.fault = table().add_fault("it has more inputs or outputs than its function");
@@ -428,6 +287,7 @@ class Inference {
   static inline const OpId constant_ = op_id("Constant");
   const std::string* caller_ = nullptr;  // The attributes of the call whose function is being inferred.
   std::vector<GraphId> callers_;
+  int nesting_ = 0;  // Of the functions and bodies that are being inferred. Each takes some kilobytes of stack.
 };
 
 const Type& type_of(const Model& model, TensorId t) {
@@ -447,7 +307,7 @@ std::string_view fault_of(const Model& model, VertexId v) {
 Facts facts_of(const Model& model, TensorId t) { return Inference(model).facts(index_of(t)); }
 
 Facts facts_of(const Model& model, const StoredTensor& tensor) {
-  Facts facts = Inference(model).stored_facts(tensor);
+  Facts facts = stored_facts(tensor, type_table(model));
   facts.type = facts.inferred;
   return facts;
 }
@@ -458,8 +318,10 @@ Facts facts_of(const Model& model, const Type& type) {
 }
 
 std::vector<Facts> facts_of(const Model& model, const OperatorCall& call) {
-  const auto function = model.details().functions.find(call.op);
-  const GraphId callee = function == model.details().functions.end() ? GraphId::kNone : function->second;
+  GraphId callee = GraphId::kNone;
+  for (auto [it, end] = model.details().functions.equal_range(call.op); it != end; ++it) {
+    if (model.graph(it->second).overload.empty()) callee = it->second;
+  }
   auto [outputs, fault] = Inference(model).remembered_outcome(VertexId::kModel, call, callee);
   outputs.resize(call.outputs.size());
   for (Facts& facts : outputs) {

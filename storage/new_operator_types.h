@@ -2,8 +2,9 @@
 
 #include <vector>
 
-#include "storage/onnx/operator_inference.h"
+#include "storage/inference/operator_call.h"
 #include "storage/tensor.h"
+#include "storage/type_table.h"
 
 // Inference for operators and constants that are not in the model yet. It shares what the model remembers.
 namespace onnxql {

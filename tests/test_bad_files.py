@@ -84,12 +84,20 @@ def test_corrupted_copies_fail_one_by_one(run, light_zoo, tmp_path):
         ("GatherND<batch_dims = -99>(x, places)", "batch_dims cannot be -99"),
         ('Einsum<equation = "...->...a">(x)', "an index that no operand has"),
         ("SplitToSequence(x, zero)", "split cannot be 0"),
+        ('Einsum<equation = "...,...">(x, image)', "different numbers of axes"),
+        ("LayerNormalization<axis = 4294967295>(x, x)", "axis cannot be"),
+        ("OneHot(places, none, pair)", "depth is empty"),
+        ("Split<num_outputs = 2147483647>(x)", "num_outputs cannot be"),
+        ("Reshape(x, long)", "more than 1024 axes"),
+        ("ConstantOfShape(long)", "more than 1024 axes"),
+        ("Col2Im(x, long, long)", "more than 1024 axes"),
     ],
 )
 def test_values_that_would_crash_onnx_inference(run, save_model, operator, fault):
     path = save_model(f"""<ir_version: 11, opset_import: ["" : 23]>
-        g (float[2,4,8] x, float[1,4,2,2] image, int64[2,1] places) => (float[2,4,8] y)
-        <int64 zero = {{0}}> {{ bad = {operator} y = Relu(x) }}""")
+        g (float[2,4,8] x, float[1,4,2,2] image, int64[2,1] places, int64[9999999999] long)
+        => (float[2,4,8] y) <int64 zero = {{0}}, int64[0] none = {{}}, float[2] pair = {{0, 1}}>
+        {{ bad = {operator} y = Relu(x) }}""")
     assert fault in run("audit", path, "--format", "json", status=1).stdout
 
 

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "storage/inference.h"
+#include "storage/onnx/inference_guards.h"
 
 namespace onnxql {
 
@@ -18,7 +19,9 @@ class ProtoCache {
   template <class Proto, class Id>
   static const Proto* get(std::unordered_map<Id, Proto>& cache, Id id, const auto& serialize) {
     const auto [entry, added] = cache.try_emplace(id);
-    if (added) std::ignore = entry->second.ParseFromString(serialize());
+    if (!added) return &entry->second;
+    std::ignore = entry->second.ParseFromString(serialize());
+    if constexpr (std::same_as<Proto, onnx::TypeProto>) hide_impossible_sizes(entry->second);
     return &entry->second;
   }
 
@@ -211,6 +214,8 @@ std::string failure_of(const auto& step) {
     return "";
   } catch (const Error&) {
     throw;
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception& error) {
     std::string_view message = error.what();
     message = message.substr(0, message.find('\n'));
@@ -221,48 +226,6 @@ std::string failure_of(const auto& step) {
     }
     return text.empty() ? "it is invalid" : text;
   }
-}
-
-// ONNX's inference functions divide and index by these values unchecked, so a wrong one would end the process.
-void check_unguarded_values(const std::string& op, const Context& context) {
-  struct Least {
-    const char* attribute;
-    std::int64_t value;
-  };
-  for (const auto [name, least] :
-       {Least{"q_num_heads", 1}, Least{"kv_num_heads", 1}, Least{"blocksize", 1}, Least{"batch_dims", 0}}) {
-    const onnx::AttributeProto* given = context.getAttribute(name);
-    if (given != nullptr && (given->i() < least || given->i() > INT32_MAX))
-      throw std::out_of_range(concat("its ", name, " cannot be ", given->i()));
-  }
-  if (op == "SplitToSequence" && context.getNumInputs() > 1) {
-    const onnx::TensorProto* split = context.getInputData(1);
-    if (split != nullptr && split->dims_size() == 0 && split->raw_data().find_first_not_of('\0') == std::string::npos)
-      throw std::out_of_range("its split cannot be 0");
-  }
-  if (op == "Einsum") {
-    std::string equation = context.getAttribute("equation")->s();
-    std::erase(equation, ' ');
-    const std::size_t arrow = std::min(equation.find("->"), equation.size());
-    for (const char index : equation.substr(std::min(arrow + 2, equation.size()))) {
-      if (index != '.' && equation.find(index) >= arrow)
-        throw std::out_of_range("its equation gives the result an index that no operand has");
-    }
-  }
-}
-
-// ONNX's inference functions assume this much.
-bool has_required_parts(const onnx::OpSchema& schema, const OperatorCall& call, const Context& context) {
-  if (std::ssize(call.inputs) < schema.min_input() || std::ssize(call.inputs) > schema.max_input()) return false;
-  if (std::ssize(call.outputs) < schema.min_output() || std::ssize(call.outputs) > schema.max_output()) return false;
-  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-    const auto& formal = schema.inputs()[std::min(i, schema.inputs().size() - 1)];
-    if (!call.inputs[i] && formal.GetOption() != onnx::OpSchema::Optional) return false;
-  }
-  return std::ranges::all_of(schema.attributes(), [&](const auto& entry) {
-    const onnx::AttributeProto* given = context.getAttribute(entry.first);
-    return given == nullptr ? !entry.second.required : given->type() == entry.second.type;
-  });
 }
 
 }  // namespace
@@ -284,11 +247,10 @@ OperatorOutcome infer_operator(const OperatorCall& call, TypeTable& table) {
   note(schema->Deprecated() ? concat("it is deprecated since opset ", schema->SinceVersion())
                             : failure_of([&] { schema->Verify(context.node()); }));
   OperatorOutcome outcome;
-  if (has_required_parts(*schema, call, context)) {
+  if (has_required_parts(*schema, context.node())) {
     const std::string failure = failure_of([&] {
-      check_unguarded_values(op.name(), context);
       if (schema->has_type_and_shape_inference_function()) {
-        schema->GetTypeAndShapeInferenceFunction()(context);
+        infer_guarded(*schema, context);
       } else {
         infer_from_definition(*schema, context);
       }

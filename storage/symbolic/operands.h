@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "storage/inference/operator_call.h"
 #include "storage/model.h"
-#include "storage/onnx/operator_inference.h"
 #include "storage/symbolic/algebra.h"
 
 namespace onnxql {

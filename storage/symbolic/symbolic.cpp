@@ -147,21 +147,15 @@ class SymbolicTypes {
   }
 
   void infer(VertexId v) {
-    const Topology& topology = model_->topology();
-    const Vertex& vertex = topology[v];
+    const Vertex& vertex = model_->topology()[v];
     const std::string_view record = model_->detail(v).record;
     const bool has_rules = vertex.is(role::kOp) && !vertex.is(role::kOwnsBodies) && schema_of(*model_, v) != nullptr &&
                            !refers_to_caller(record);
     std::span<const Facts> inferred;
     if (has_rules) {
       const std::string attributes = wire::select(record, fields::node::kAttribute);
-      OperatorCall call{
-          .op = vertex.op, .opset = model_->opset(vertex.graph, op_type(vertex.op).domain()), .attributes = attributes};
-      for (const TensorId t : topology.inputs(v))
-        call.inputs.push_back(t == TensorId::kNone ? std::nullopt : std::optional(entries_[index_of(t)].facts));
-      for (std::uint32_t port = 0; port < vertex.output_count; ++port)
-        call.outputs.push_back(topology.output(v, port) != TensorId::kNone);
-      inferred = outcome_of(call);
+      inferred =
+          outcome_of(OperatorCall::of(*model_, v, attributes, [&](TensorId t) { return entries_[index_of(t)].facts; }));
     }
     for (std::uint32_t port = 0; port < vertex.output_count; ++port) {
       const TensorId t{index_of(v) + port};
@@ -252,17 +246,7 @@ class SymbolicTypes {
 
   std::span<const Facts> outcome_of(const OperatorCall& call) {
     std::string key;
-    for (const std::size_t number : {std::size_t{index_of(call.op)}, static_cast<std::size_t>(call.opset),
-                                     call.inputs.size(), call.outputs.size()})
-      wire::put_varint(key, number);
-    for (const auto& input : call.inputs) {
-      const Facts facts = input.value_or(Facts());
-      for (const std::uint32_t number :
-           {input ? index_of(facts.type) + 1 : 0, index_of(facts.elements), index_of(facts.constant)})
-        wire::put_varint(key, number);
-    }
-    for (const bool present : call.outputs) key += present ? '1' : '0';
-    key += call.attributes;
+    call.append_key(key);
     if (const auto found = outcomes_.find(key); found != outcomes_.end()) return found->second;
     // ONNX would take a computed element for a size, even one that may be -1.
     OperatorCall plain = call;
