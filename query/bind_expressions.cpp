@@ -10,46 +10,6 @@ namespace {
 using syntax::Expr;
 using Kind = Expression::Kind;
 
-constexpr Holders kAnyVertex = holder::kOperator | holder::kPort | holder::kTensor | holder::kModel | holder::kGraph;
-constexpr Roles kEveryRole = UINT16_MAX;
-
-Holders holders_of(const StaticType& type) {
-  if (type.type == ValueType::kTensor) return holder::kTensor;
-  if (type.type == ValueType::kEdge) return holder::kEdge | holder::kTensor;
-  return type.type != ValueType::kVertex ? 0 : type.holders != 0 ? type.holders : kAnyVertex;
-}
-
-StaticType type_of_property(const StaticType& subject, const PropertyInfo& info) {
-  const Holders holders = holders_of(subject);
-  if ((holders & info.holders) == 0) return {};
-  StaticType type{.type = info.result, .element = info.element};
-  switch (info.id) {
-    case Property::kModel:
-      type.holders = holder::kModel;
-      type.nullable = subject.nullable;
-      break;
-    case Property::kConsumers:
-      type.bound_list = true;
-      break;
-    case Property::kGraph:
-    case Property::kCallee:
-      type.holders = holder::kGraph;
-      break;
-    case Property::kProducer:
-      type.type = (holders & holder::kModel) == 0 ? ValueType::kVertex : ValueType::kAny;
-      break;
-    case Property::kInputs:
-    case Property::kOutputs:
-      type.bound_list = true;
-      type.element = (holders & holder::kGraph) == 0 ? ValueType::kTensor : ValueType::kAny;
-      break;
-    default:
-      break;
-  }
-  // An operator may have an attribute of that name, of any type.
-  return (holders & holder::kOperator) != 0 && (info.holders & holder::kOperator) == 0 ? StaticType() : type;
-}
-
 }  // namespace
 
 std::string_view type_name(ValueType type) {
@@ -114,13 +74,13 @@ Expression Binder::bind_node(const Expr& expr) {
       return subquery(expr);
     case Expr::Kind::kIndex:
       result = with_args(Kind::kIndex, expr);
-      result.type.type = result.args[0].type.element;
+      result.type = item_of(result.args[0].type);
       break;
     case Expr::Kind::kSlice:
       result = with_args(Kind::kSlice, expr);
       if (expr.args[1].absent()) result.args[1].value = Value::integer(0);
       if (expr.args[2].absent()) result.args[2].value = Value::integer(INT64_MAX);
-      result.type = {.type = ValueType::kList, .element = result.args[0].type.element};
+      result.type = list_of(item_of(result.args[0].type));
       break;
     case Expr::Kind::kUnary:
       result = {.kind = Kind::kUnary,
@@ -135,6 +95,7 @@ Expression Binder::bind_node(const Expr& expr) {
     case Expr::Kind::kHasLabel:
       result = with_args(Kind::kHasLabel, expr);
       result.test = std::make_shared<const VertexTest>(label(*expr.label), kEveryRole);
+      if (result.args[0].type.type == ValueType::kTensor) check_label_of_tensor(*result.test, expr.span);
       result.type.type = ValueType::kBool;
       break;
     case Expr::Kind::kCase:
@@ -168,62 +129,6 @@ Expression Binder::parameter(const Expr& expr) {
   const std::string hint = suggest(expr.name, names);
   fail_bind(expr.span, concat("the parameter $", expr.name, " has no value"),
             hint.empty() ? concat("give it with --param ", expr.name, "=VALUE") : hint);
-}
-
-Expression Binder::property(Expression subject, const std::string& name, const SourceSpan& span) {
-  check_property(subject.type, name, span);
-  const PropertyInfo& info = property_named(name);
-  StaticType type = type_of_property(subject.type, info);
-  return {.kind = Kind::kProperty,
-          .property = info.id,
-          .args = {std::move(subject)},
-          .name = name,
-          .type = std::move(type),
-          .span = span};
-}
-
-void Binder::check_property(const StaticType& type, const std::string& name, const SourceSpan& span) const {
-  if (type.type == ValueType::kNewTensor) fail_bind(span, "a new tensor has no properties until its statement has run");
-  const Holders holders = holders_of(type);
-  if (holders == 0 || (property_named(name).holders & holders) != 0) return;
-  std::vector<std::string> names;
-  for (const PropertyInfo& info : all_properties()) {
-    if ((info.holders & holders) != 0) names.emplace_back(info.name);
-  }
-  if ((holders & holder::kOperator) != 0) {
-    check_attribute(type.ops, name, span, std::move(names));
-    return;
-  }
-  const std::string_view what = holders == holder::kModel   ? "a Model"
-                                : holders == holder::kGraph ? "a Graph"
-                                                            : type_name(type.type);
-  std::string hint = suggest(name, names);
-  if (type.type == ValueType::kTensor && (hint.empty() || property_named(name).holders != 0))
-    hint = concat("for its operator's, write .producer.", name);
-  fail_bind(span,
-            concat(type.type == ValueType::kVertex && (holders & holder::kPort) != 0 ? "this vertex" : what,
-                   " has no property ", in_quotes(name)),
-            hint);
-}
-
-void Binder::check_attribute(std::span<const OpId> ops, const std::string& name, const SourceSpan& span,
-                             std::vector<std::string> others) const {
-  if (ops.empty()) return;
-  std::vector<std::string> attributes;
-  std::vector<std::string> op_names;
-  for (const OpId op : ops) {
-    const auto versions = environment_.schemas().versions(op);
-    if (versions.empty() || versions.back().attribute(name) != nullptr) return;
-    for (const AttributeSchema& attribute : versions.back().attributes) attributes.push_back(attribute.name);
-    op_names.push_back(op_type(op).qualified());
-  }
-  const bool reads = !others.empty();
-  others.append_range(attributes);
-  std::string hint = reads && (property_named(name).holders & holder::kTensor) != 0
-                         ? concat("for its output's, write .outputs[0].", name)
-                         : suggest(name, others);
-  if (hint.empty() && !attributes.empty()) hint = concat("it has ", join(attributes, ", "));
-  fail_bind(span, concat(join(op_names, "|"), " has no attribute ", in_quotes(name)), hint);
 }
 
 Expression Binder::collection(const Expr& expr) {
@@ -265,7 +170,7 @@ Expression Binder::iteration(const Expr& expr) {
   if (reduces) result.args.push_back(bind(expr.args[1]));
   const Setting<Scope> scope(scope_, scope_);
   const Setting<std::vector<Aggregation>*> aggregations(projecting_.aggregations, nullptr);
-  scope_.push_back({expr.name, result.slot, {.type = result.args[0].type.element}});
+  scope_.push_back({expr.name, result.slot, item_of(result.args[0].type)});
   if (reduces) {
     scope_.push_back({expr.domain, result.second_slot = new_slot(), {}});
     result.args.push_back(bind(expr.args[2]));
@@ -276,7 +181,7 @@ Expression Binder::iteration(const Expr& expr) {
   if (result.kind == Kind::kQuantifier) return result;
   result.args.push_back(expr.args[2].absent() ? Expression::of_slot(result.slot, scope_.back().type)
                                               : bind(expr.args[2]));
-  result.type = {.type = ValueType::kList, .element = result.args[2].type.type};
+  result.type = list_of(result.args[2].type);
   return result;
 }
 

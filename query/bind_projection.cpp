@@ -5,6 +5,7 @@
 #include "base/compare.h"
 #include "base/text.h"
 #include "query/binder.h"
+#include "query/expression_traits.h"
 
 namespace onnxql {
 namespace {
@@ -84,12 +85,10 @@ Expression Binder::aggregate(const Expr& call, const FunctionInfo& function) {
     const Setting<Scope> scope(scope_, *projecting_.incoming);
     const Setting<Projecting> projecting(projecting_, {});
     for (const Expr& arg : call.args) aggregation.args.push_back(bind(arg));
-    if (aggregation.args[0].contains([](const Expression& part) {
-          return part.kind == Expression::Kind::kFunction && part.function == Builtin::kRand;
-        })) {
+    if (aggregation.args[0].contains(is_random)) {
       fail_bind(call.span, "rand() cannot stand inside an aggregate", "name its value in an earlier WITH");
     }
-    if (function.id == Builtin::kCollect) type.element = aggregation.args[0].type.type;
+    if (function.id == Builtin::kCollect) type = list_of(aggregation.args[0].type);
   }
   aggregations->push_back(std::move(aggregation));
   return Expression::of_slot(aggregations->back().target, type, call.span);
@@ -154,6 +153,7 @@ void Binder::projection(const Clause& clause, Branch& branch) {
   branch.steps.append_range(ordering);
   scope_ = imported;
   scope_.append_range(projected);
+  if (clause.explained) explain(branch.steps.back());
 }
 
 std::vector<Step> Binder::order_and_cut(const Clause& clause) {

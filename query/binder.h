@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -16,10 +17,10 @@ namespace onnxql {
 }
 
 // Resolves the names of one statement, checks what can be checked without a model, and lays out its steps.
-// Its parts are in bind_clauses.cpp, bind_projection.cpp, bind_expressions.cpp, bind_calls.cpp and bind_patterns.cpp.
+// Its parts are in bind_*.cpp, and it leaves patterns to a PatternBinder.
 class Binder {
  public:
-  enum class Purpose : std::uint8_t { kRead, kWhy, kRewrite, kReadOfRewrite };
+  enum class Purpose : std::uint8_t { kRead, kRewrite, kReadOfRewrite };
 
   explicit Binder(const Environment& environment) : environment_(environment) {}
 
@@ -80,6 +81,8 @@ class Binder {
   Plan plan(const syntax::Query& query, bool described, std::vector<std::string>& columns);
   void clauses(std::span<const syntax::Clause> clauses, Branch& branch);
   void match(const syntax::Clause& clause, Branch& branch);
+  // Makes it a step of WHY, after which only what it says of a miss is in scope.
+  void explain(Step& step);
   void edit(const syntax::Clause& clause, Branch& branch);
   void let(const syntax::Clause& clause, std::vector<EditPlan>& edits);
   void assignment(const syntax::Expr& target, EditPlan& edit);
@@ -103,6 +106,11 @@ class Binder {
   Expression parameter(const syntax::Expr& expr);
   Expression property(Expression subject, const std::string& name, const SourceSpan& span);
   void check_property(const StaticType& type, const std::string& name, const SourceSpan& span) const;
+  // The variables of the definition whose match this is; null if the binder cannot tell.
+  [[nodiscard]] const Scope* fields_of(const Expression& subject) const;
+  void check_field(const Expression& subject, const std::string& name, const SourceSpan& span) const;
+  // `readers` is empty if the edge may lead to any operator.
+  void check_edge_type(std::span<const OpId> readers, const syntax::Name& type) const;
   void check_attribute(std::span<const OpId> ops, const std::string& name, const SourceSpan& span,
                        std::vector<std::string> others) const;
   Expression collection(const syntax::Expr& expr);
@@ -131,10 +139,22 @@ class Binder {
   std::uint32_t slot_count_ = 0;
   std::uint32_t subquery_count_ = 0;
   std::vector<Plan::Mention> labels_;
+  std::map<Slot, Scope> fields_;  // Of each variable that names a use of a definition.
   std::vector<const syntax::Definition*> expanding_;
   int expansions_ = 0;
 };
 
+// Fails if the label can hold for no tensor, where a tensor stands.
+void check_label_of_tensor(const VertexTest& test, const SourceSpan& span);
+// A list of vertices has the `holders` and `ops` of its items.
+[[nodiscard]] inline StaticType list_of(const StaticType& item) {
+  if (item.type != ValueType::kVertex) return {.type = ValueType::kList, .element = item.type};
+  return {.type = ValueType::kList, .element = item.type, .holders = item.holders, .ops = item.ops};
+}
+[[nodiscard]] inline StaticType item_of(const StaticType& list) {
+  if (list.element != ValueType::kVertex) return {.type = list.element};
+  return {.type = list.element, .holders = list.holders, .ops = list.ops};
+}
 // "a list", for messages.
 [[nodiscard]] std::string_view type_name(ValueType type);
 // Whether the two are written alike, but for spaces and the case of keywords and functions.

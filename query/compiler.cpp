@@ -7,34 +7,13 @@
 #include "query/binder.h"
 #include "query/parser.h"
 #include "query/shipped.h"
+#include "query/why.h"
 
 namespace onnxql {
 namespace {
 
 using syntax::Clause;
 using syntax::Command;
-
-// What WHY does with its misses. Repeated layers miss for the same reason, so one of them stands for all.
-constexpr std::string_view kNearestMisses =
-    "WITH model, matched, of, reason, head(collect(operator)) AS operator, count(*) AS places "
-    "RETURN model, operator, matched, of, reason, places ORDER BY matched DESC, places DESC LIMIT 20";
-
-constexpr std::string_view kOnlyFirstClause =
-    "WITH model, operator, matched, of, CASE reason WHEN 'it matches' "
-    "THEN 'the first MATCH matches; WHY does not look at later clauses' ELSE reason END AS reason ";
-
-syntax::Query with_nearest_misses(const Command& command) {
-  const Clause& first = command.query.branches[0][0];
-  if (first.kind != Clause::Kind::kMatch) fail_bind(first.span, "WHY needs a statement that begins with MATCH");
-  const auto may_drop_rows = [](const Clause& clause) {
-    return (clause.kind == Clause::Kind::kMatch && !clause.optional) || !clause.where.absent();
-  };
-  const bool goes_on = std::ranges::any_of(std::span(command.query.branches[0]).subspan(1), may_drop_rows);
-  syntax::Query query =
-      Parser(std::make_shared<const Script>(concat(goes_on ? kOnlyFirstClause : "", kNearestMisses))).script()[0].query;
-  query.branches[0].insert(query.branches[0].begin(), first);
-  return query;
-}
 
 std::optional<Value> literal_value(const syntax::Expr& expr) {
   using Kind = syntax::Expr::Kind;
@@ -111,7 +90,7 @@ void Compiler::add_query(const Command& command, std::vector<Statement>& out) {
   Statement statement = command.header;
   if (statement.mode == Statement::Mode::kWhy) {
     statement.kind = Statement::Kind::kRead;
-    Binder(environment_).statement(with_nearest_misses(command), Binder::Purpose::kWhy, statement);
+    Binder(environment_).statement(nearest_misses_of(command.query), Binder::Purpose::kRead, statement);
     out.push_back(std::move(statement));
     return;
   }

@@ -50,6 +50,15 @@ std::optional<Operator> accept_one(TokenCursor& cursor, std::span<const Spelling
 
 bool is_number(const Token& token) { return token.kind == Token::Kind::kInteger || token.kind == Token::Kind::kFloat; }
 
+// One that is written as a pattern, without braces.
+Expr bare_subquery(Operator op, const SourceSpan& span, std::vector<syntax::Clause> clauses) {
+  return {.kind = Kind::kSubquery,
+          .span = span,
+          .op = op,
+          .flag = true,
+          .query = std::make_shared<const syntax::Query>(syntax::Query{.branches = {std::move(clauses)}})};
+}
+
 }  // namespace
 
 Parser::Deeper::Deeper(Parser& parser) : depth_(parser.depth_) {
@@ -222,6 +231,7 @@ Expr Parser::worded() {
     return finish(std::move(expr));
   }
   if (is("REDUCE") && is("(", 1)) return reduction();
+  if (is_any({"shortestPath", "allShortestPaths"}) && is("(", 1)) return shortest_paths();
   std::size_t after = 1;
   while (is(".", after) && is_name(after + 1)) after += 2;
   if (is("(", after)) return call();
@@ -373,11 +383,23 @@ Expr Parser::pattern_subquery(Operator op, const SourceSpan& first) {
     expect("|");
     clauses.push_back({.kind = syntax::Clause::Kind::kReturn, .span = here(), .items = {{.expr = expression()}}});
   }
-  return {.kind = Kind::kSubquery,
-          .span = since(first),
-          .op = op,
-          .flag = true,
-          .query = std::make_shared<const syntax::Query>(syntax::Query{.branches = {std::move(clauses)}})};
+  return bare_subquery(op, since(first), std::move(clauses));
+}
+
+// As an expression, it gives the path, or the list of all.
+Expr Parser::shortest_paths() {
+  const SourceSpan first = here();
+  std::vector<syntax::Clause> clauses(1);
+  syntax::Path& wanted = clauses[0].pattern.paths.emplace_back(path());
+  const SourceSpan span = clauses[0].span = clauses[0].pattern.span = since(first);
+  wanted.variable = {concat("the path at ", span.begin), span};
+  const bool all = wanted.shortest == Shortest::kAll;
+  const Expr found{.kind = Kind::kVariable, .span = span, .name = wanted.variable.text};
+  clauses.push_back({.kind = syntax::Clause::Kind::kReturn, .span = span, .items = {{.expr = found}}});
+  Expr paths = bare_subquery(Operator::kCollect, span, std::move(clauses));
+  if (all) return paths;
+  return make(Kind::kIndex, first, {}, std::move(paths),
+              Expr{.kind = Kind::kLiteral, .span = span, .value = Value::integer(0)});
 }
 
 }  // namespace onnxql

@@ -21,13 +21,14 @@ syntax::Pattern Parser::pattern() {
     }
   });
   result.span = since(result.span);
+  result.where = optional_where();  // Before or after EXPOSING.
   if (is("EXPOSING") && !result.closed) fail(here(), "EXPOSING needs MATCH CLOSED");
   if (accept("EXPOSING")) separated([&] { result.exposing.push_back(expression()); });
-  result.where = optional_where();
+  if (result.where.absent()) result.where = optional_where();
   return result;
 }
 
-// Alternatives stand in parentheses too, but hold a call or a binding.
+// Alternatives stand in parentheses too, but hold a call, a binding or a second variable.
 bool Parser::node_at(std::size_t ahead) const {
   if (!is("(", ahead)) return false;
   const std::size_t close = past_brackets(ahead) - 1;
@@ -36,6 +37,7 @@ bool Parser::node_at(std::size_t ahead) const {
   if (is(":", at)) {
     while (at < close && !is("{", at) && !(is("WHERE", at) && !is_any({":", "|", "&", "!"}, at - 1))) {
       if (is("=", at) || (is("(", at) && (is_name(at - 1) || is("?", at - 1)))) return false;
+      if (is("|", at) && !is_tight(at) && is_name(at + 1) && is(":", at + 2)) return false;  // `(a:Relu | b:Clip)`
       at = is("(", at) ? past_brackets(at) : at + 1;
     }
   }
@@ -110,7 +112,7 @@ void Parser::arrow_details(syntax::Arrow& arrow) {
   if (accept(":")) {
     do {
       accept(":");
-      arrow.types.push_back(name("the name of an input").text);
+      arrow.types.push_back(name("the name of an input"));
     } while (accept("|"));
   }
   arrow.repeats = accept("*");
@@ -118,7 +120,10 @@ void Parser::arrow_details(syntax::Arrow& arrow) {
     const bool counted = peek().kind == Token::Kind::kInteger;
     arrow.least = length(1);
     arrow.most = accept("..") ? length(kUnlimited) : counted ? arrow.least : kUnlimited;
-    if (accept("THROUGH")) arrow.through = label(true);
+    if (accept("THROUGH")) {
+      accept(":");
+      arrow.through = label(true);
+    }
   }
   if (is("{")) arrow.properties = map();
   arrow.where = optional_where();

@@ -91,6 +91,7 @@ class Parser : TokenCursor {
   syntax::Expr iteration(syntax::Expr::Kind kind, const SourceSpan& first);
   syntax::Expr subquery(Operator op, const SourceSpan& first);
   syntax::Expr pattern_subquery(Operator op, const SourceSpan& first);
+  syntax::Expr shortest_paths();
   syntax::Expr optional_where() { return accept("WHERE") ? expression() : syntax::Expr(); }
   // A node that ends at the last token taken.
   template <class... Args>

@@ -53,6 +53,12 @@ std::vector<Register> sure_reads(const PatternTerm& term, bool read) {
 
 }  // namespace
 
+bool may_commute(const PatternTerm& call) {
+  if (call.order != OperandOrder::kByOperator) return call.order == OperandOrder::kUnordered;
+  return call.test.ops().empty() ||
+         std::ranges::any_of(call.test.ops(), [](OpId op) { return op_type(op).commutative; });
+}
+
 PatternFacts::PatternFacts(const Pattern& pattern)
     : pattern_(pattern),
       occurrences_(pattern.register_count),

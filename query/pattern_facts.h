@@ -42,6 +42,9 @@ class PatternFacts {
   std::unordered_multimap<Register, std::uint32_t> givers_;
 };
 
+// Whether the call's operands may match in any order.
+[[nodiscard]] bool may_commute(const PatternTerm& call);
+
 // Calls `each` for the registers that the term itself sets, without those of its operands and outputs.
 template <class Each>
 void for_each_own_register(const PatternTerm& term, const Each& each) {

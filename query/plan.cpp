@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "query/expression_traits.h"
+
 namespace onnxql {
 namespace {
 
@@ -66,9 +68,7 @@ bool sees_only_type(const Expression& expression, Slot vertex) {
            expression.property == Property::kModel;
   }
   if (expression.kind == Expression::Kind::kSlot) return expression.slot != vertex;
-  const bool varies = expression.subquery || expression.host ||
-                      (expression.kind == Expression::Kind::kFunction && expression.function == Builtin::kRand);
-  return !varies &&
+  return !may_vary(expression) &&
          std::ranges::all_of(expression.args, [&](const Expression& arg) { return sees_only_type(arg, vertex); });
 }
 
@@ -98,34 +98,6 @@ void count_by_type(std::span<Step> steps, Slot weight) {
 }
 
 }  // namespace
-
-Expression Expression::literal(Value value, SourceSpan span) {
-  using enum Value::Kind;
-  const ValueType type = value.is(kBool)     ? ValueType::kBool
-                         : value.is_number() ? ValueType::kNumber
-                         : value.is(kString) ? ValueType::kString
-                         : value.is(kList)   ? ValueType::kList
-                         : value.is(kMap)    ? ValueType::kMap
-                                             : ValueType::kAny;
-  return {.value = std::move(value), .type = {.type = type}, .span = std::move(span)};
-}
-
-Expression Expression::of_slot(Slot slot, StaticType type, SourceSpan span) {
-  return {.kind = Kind::kSlot, .slot = slot, .type = std::move(type), .span = std::move(span)};
-}
-
-void Expression::collect_reads(std::vector<Slot>& slots) const {
-  add_reads(args, slots);
-  if (subquery) slots.append_range(subquery->reads);
-  if (kind == Kind::kSlot) slots.push_back(slot);
-  if (kind == Kind::kComprehension || kind == Kind::kQuantifier || kind == Kind::kReduce) {
-    std::erase_if(slots, [&](Slot read) { return read == slot || read == second_slot; });
-  }
-  if (kind == Kind::kLast)
-    std::erase_if(slots, [&](Slot read) {
-      return std::ranges::contains(std::span(args).first(args.size() - 1), read, &Expression::slot);
-    });
-}
 
 std::vector<Slot> finish_plan(Plan& plan, Slot spare) {
   std::vector<Slot> outer;

@@ -42,10 +42,14 @@ struct EditPlan {
   SourceSpan span;
 };
 
+// The reason that WHY gives where nothing failed.
+inline constexpr std::string_view kNoMiss = "it matches";
+
 struct Step {
   enum class Kind : std::uint8_t {
     kMatch,
-    kWhy,      // `slots` = the model, the operator, how many operators matched, of how many, and the reason.
+    kWhy,      // The misses of `search`, or else of the condition in `expressions`. `slots` = the model, the operator,
+               // how many operators matched, of how many, and the reason.
     kCompute,  // slots[i] = expressions[i]
     kFilter,
     kUnwind,

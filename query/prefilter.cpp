@@ -70,7 +70,7 @@ Prefilter needs_of(const Expression& condition) {
   if (condition.kind != Expression::Kind::kBinary || (op != kEqual && (op < kLess || op > kGreaterOrEqual))) return {};
   const Expression& read = condition.args[0];
   if (read.kind != Expression::Kind::kProperty || read.property != Property::kOther ||
-      condition.args[1].kind != Expression::Kind::kLiteral)
+      read.args[0].kind != Expression::Kind::kSlot || condition.args[1].kind != Expression::Kind::kLiteral)
     return {};
   // In other domains, a function may give the attribute a default that no index has.
   if (!std::ranges::all_of(read.args[0].type.ops, [](OpId op) { return op_type(op).domain().empty(); })) return {};

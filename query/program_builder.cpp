@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "query/expression_traits.h"
 #include "query/route_planner.h"
 
 namespace onnxql {
@@ -22,16 +23,6 @@ void add_guards(const PatternTerm& term, Register vertex, Register guard, std::v
   if (term.vertex == vertex) guards.push_back(taken);
   for (const PatternTerm& operand : term.operands)
     add_guards(operand, vertex, &operand == term.operands.data() ? guard : taken, guards);
-}
-
-bool is_costly(const Expression& part) {
-  const bool reads_weights = part.kind == Expression::Kind::kFunction && part.function >= Builtin::kStats;
-  return reads_weights || part.subquery || part.host ||
-         (part.kind == Expression::Kind::kProperty && property_named(part.name).costly);
-}
-
-bool is_random(const Expression& part) {
-  return part.kind == Expression::Kind::kFunction && part.function == Builtin::kRand;
 }
 
 }  // namespace
@@ -167,9 +158,10 @@ bool ProgramBuilder::add_attached_term() {
 bool ProgramBuilder::add_root(bool only_bound) {
   for (std::uint32_t i = 0; i < pattern_.terms.size(); ++i) {
     if (!waits(i) || !facts_.is_root(i)) continue;
-    Route route = RoutePlanner(pattern_, facts_, known_).to(pattern_.terms[i]);
+    RoutePlanner planner(pattern_, facts_, known_);
+    Route route = planner.to(pattern_.terms[i]);
     if (only_bound && !route.bound) continue;
-    if (style_ == Style::kWhy && program_.instructions.empty()) route = near_misses_of(pattern_.terms[i].term);
+    if (style_ == Style::kWhy && program_.instructions.empty()) route = planner.to_near_misses(pattern_.terms[i]);
     add_candidates(i, std::move(route));
     return true;
   }

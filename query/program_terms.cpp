@@ -193,6 +193,7 @@ void ProgramBuilder::add_operands(const PatternTerm& term) {
       for (std::uint32_t earlier = 0; earlier < picked.size(); ++earlier) {
         if (is_twin(*picked[earlier])) pick.after = step.picks + earlier;
       }
+      if (commutes && has_rest) pick.route = RoutePlanner(pattern_, facts_, known_).to_operand(*operand);
       picked.push_back(&*operand);
       emit(std::move(pick));
     }

@@ -25,13 +25,31 @@ std::optional<Route> cheapest(std::vector<Route> ways) {
   return Route{.kind = Kind::kCheapest, .bound = bound, .from = std::move(ways)};
 }
 
-}  // namespace
-
-bool may_commute(const PatternTerm& call) {
-  if (call.order != OperandOrder::kByOperator) return call.order == OperandOrder::kUnordered;
-  return call.test.ops().empty() ||
-         std::ranges::any_of(call.test.ops(), [](OpId op) { return op_type(op).commutative; });
+// The operators of the term's type, and the readers of its operands' types.
+Route near_misses_of(const PatternTerm& term) {
+  Route all{.kind = Kind::kUnion};
+  if (term.is_place()) all.from.push_back(vertices(term.test));
+  for (const PatternTerm& operand : term.operands) {
+    const bool stands_in =
+        term.kind == PatternTerm::Kind::kEither || (term.when_taken != kNoRegister && &operand == term.operands.data());
+    if (stands_in) {
+      all.from.push_back(near_misses_of(operand));
+    } else if (!operand.test.ops().empty()) {
+      all.from.push_back(through(Kind::kReaders, vertices(operand.test)));
+    }
+  }
+  return all;
 }
+
+void allow_any_reader(Route& route) {
+  if (route.kind == Kind::kReaders) {
+    route.test = nullptr;
+    route.index = kUnlimited;
+  }
+  for (Route& from : route.from) allow_any_reader(from);
+}
+
+}  // namespace
 
 Route RoutePlanner::to(const TopTerm& top) {
   visited_ = {&top};
@@ -44,6 +62,20 @@ Route RoutePlanner::to(const TopTerm& top) {
   return {.kind = Kind::kCheapest, .bound = true, .from = {std::move(*route), vertices(term.test)}};
 }
 
+Route RoutePlanner::to_operand(const PatternTerm& operand) {
+  visited_.clear();
+  std::optional<Route> route = to_term(operand, 0);
+  return route && route->bound ? std::move(*route) : Route();
+}
+
+Route RoutePlanner::to_near_misses(const TopTerm& top) {
+  visited_ = {&top};
+  std::optional<Route> route = to_term(top.term, 0);
+  if (!route || !route->bound) return near_misses_of(top.term);
+  allow_any_reader(*route);
+  return std::move(*route);
+}
+
 std::optional<Route> RoutePlanner::by_register(const PatternTerm& term) const {
   const auto known = [&](Register reg) { return reg != kNoRegister && known_[reg]; };
   const auto start = [](Register reg) { return Route{.kind = Kind::kRegister, .reg = reg, .bound = true}; };
@@ -51,7 +83,7 @@ std::optional<Route> RoutePlanner::by_register(const PatternTerm& term) const {
   if (term.when_taken != kNoRegister) return std::nullopt;
   if (known(term.vertex)) return start(term.vertex);
   for (const PatternTerm& output : term.outputs) {
-    if (output.kind == PatternTerm::Kind::kAny && known(output.tensor))
+    if (output.kind == PatternTerm::Kind::kAny && !may_be_null(output) && known(output.tensor))
       return through(Kind::kProducers, start(output.tensor));
   }
   return std::nullopt;
@@ -74,7 +106,7 @@ std::optional<Route> RoutePlanner::to_term(const PatternTerm& term, int depth) {
     all.bound = std::ranges::all_of(all.from, &Route::bound);
     if (all.from.size() == term.operands.size()) ways.push_back(std::move(all));
   }
-  add_by_givers(term, depth, ways);
+  if (!visited_.empty()) add_by_givers(term, depth, ways);
   return cheapest(std::move(ways));
 }
 
@@ -104,21 +136,6 @@ void RoutePlanner::add_by_givers(const PatternTerm& term, int depth, std::vector
     ways.push_back(first_output ? std::move(*way)
                                 : through(Kind::kOutputs, through(Kind::kProducers, std::move(*way))));
   }
-}
-
-Route near_misses_of(const PatternTerm& term) {
-  Route all{.kind = Kind::kUnion};
-  if (term.is_place()) all.from.push_back(vertices(term.test));
-  for (const PatternTerm& operand : term.operands) {
-    const bool stands_in =
-        term.kind == PatternTerm::Kind::kEither || (term.when_taken != kNoRegister && &operand == term.operands.data());
-    if (stands_in) {
-      all.from.push_back(near_misses_of(operand));
-    } else if (!operand.test.ops().empty()) {
-      all.from.push_back(through(Kind::kReaders, vertices(operand.test)));
-    }
-  }
-  return all;
 }
 
 }  // namespace onnxql

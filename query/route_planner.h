@@ -15,6 +15,10 @@ class RoutePlanner {
       : pattern_(pattern), facts_(facts), known_(known) {}
 
   [[nodiscard]] Route to(const TopTerm& top);
+  // The way from what is known to an operand. Without one, the route is not `bound`.
+  [[nodiscard]] Route to_operand(const PatternTerm& operand);
+  // Where WHY looks: also at operators of other types, in case the term's own operator is what differs.
+  [[nodiscard]] Route to_near_misses(const TopTerm& top);
 
  private:
   std::optional<Route> to_term(const PatternTerm& term, int depth);
@@ -27,10 +31,5 @@ class RoutePlanner {
   const std::vector<bool>& known_;
   std::vector<const TopTerm*> visited_;
 };
-
-// Where WHY looks: at the term's own type, and behind its operands' types, in case the term's operator is what differs.
-[[nodiscard]] Route near_misses_of(const PatternTerm& term);
-// Whether the call's operands may match in any order.
-[[nodiscard]] bool may_commute(const PatternTerm& call);
 
 }  // namespace onnxql

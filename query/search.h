@@ -35,7 +35,7 @@ struct Instruction {
   enum class Code : std::uint8_t {
     kCandidates,  // `to` = each end of `route`, ascending.
     kPlace,       // `to` = `from`, a vertex that passes `test`; for a call, with `least` to `most` inputs.
-    kPick,        // `picks` + `number` = each slot of `from` that earlier operands have left.
+    kPick,        // `picks` + `number` = each slot of `from` that earlier operands have left. See also `route`.
     kOperand,     // `to` = input `index` of `from`, or the one that was picked.
     kRest,        // The list `to` = the inputs of `from` that were not picked. Without `to`, there may be none.
     kOutputs,     // The outputs of `from` are those that `term` lists.
@@ -78,7 +78,7 @@ struct Instruction {
   const PatternTerm* term = nullptr;
   const PatternNode* node = nullptr;
   const PatternArrow* arrow = nullptr;
-  Route route;
+  Route route;  // Of kPick, if `bound`: to the tensors that the operand could be.
   std::vector<Register> route_reads;
 };
 
@@ -110,6 +110,15 @@ struct Search {
 [[nodiscard]] inline bool walks_paths(const PatternArrow& arrow) {
   const bool may_turn_back = arrow.direction == Direction::kEither && (arrow.least > 1 || arrow.left == arrow.right);
   return arrow.lists_edges || arrow.shortest != Shortest::kNo || may_turn_back;
+}
+
+// The node that an instruction for an arrow leads to.
+[[nodiscard]] inline const PatternNode& far_node(const Pattern& pattern, const Instruction& in) {
+  return pattern.nodes[in.leftward ? in.arrow->left : in.arrow->right];
+}
+// Whether an instruction for an arrow goes from producers to readers. Precondition: the arrow has a direction.
+[[nodiscard]] inline bool goes_downstream(const Instruction& in) {
+  return in.leftward == (in.arrow->direction == Direction::kUpstream);
 }
 
 // Fills in the rest from `search.pattern`, which must not move afterwards. With `for_why`, there is one program, in

@@ -110,7 +110,7 @@ struct Node {
 struct Arrow {
   SourceSpan span;
   Name variable;
-  std::vector<std::string> types;
+  std::vector<Name> types;
   Expr properties;
   Expr where;
   Direction direction = Direction::kDownstream;
@@ -171,6 +171,7 @@ struct Clause {
   SourceSpan span;
   Pattern pattern;
   bool optional = false;
+  bool explained = false;  // By WHY: the MATCH, or the WHERE of a WITH, gives its misses instead of its rows.
   std::vector<Expr> args;
   std::vector<Name> names;
   Label label;

@@ -9,8 +9,6 @@ namespace {
 
 using Kind = Label::Kind;
 
-constexpr Roles kEveryRole = (1U << role::kLabelCount) - 1;
-
 std::vector<OpId> op_types_of(const Label& label) {
   if (label.kind == Kind::kOp) return {label.op};
   std::vector<OpId> ops;

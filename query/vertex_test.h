@@ -8,6 +8,8 @@
 
 namespace onnxql {
 
+inline constexpr Roles kEveryRole = (1U << role::kLabelCount) - 1;
+
 // A label expression, with its names resolved.
 struct Label {
   enum class Kind : std::uint8_t { kAnd, kOr, kNot, kOp, kRole };
@@ -38,6 +40,8 @@ class VertexTest {
   [[nodiscard]] const std::vector<OpId>& ops() const { return ops_; }
   // Whatever passes has one of these roles.
   [[nodiscard]] Roles roles() const { return roles_; }
+  // Whether only the outputs of graphs pass. Nothing reads them, and they produce no tensor.
+  [[nodiscard]] bool only_outputs() const { return roles_ != 0 && (roles_ & ~role::kAnyOutput) == 0; }
   // Whether one operator that is not Const may pass both.
   [[nodiscard]] bool rivals(const VertexTest& other) const;
   // Whether only operators pass, and their type alone decides.

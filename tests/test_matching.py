@@ -1,10 +1,16 @@
 """Matching at sizes and over zoos where a careless search goes wrong."""
 
 import json
+import random
 
 import onnx
 import pytest
 from onnx import TensorProto, helper
+
+HALF_SILU = (
+    "g (float[2] x) => (float[2] y, float[2] m) <float k = {2}> "
+    "{ s = Sigmoid(x) m = Mul(x, s) y = Div(m, k) }"
+)
 
 
 def model_of(nodes):
@@ -33,6 +39,64 @@ def test_a_long_chain(query, save_model):
     assert query(path, "MATCH p = (:Input)-[*]->(o:Output) RETURN length(p), o.shape") == [
         [100_001, [2]]
     ]
+
+
+def test_many_distant_ends(query, save_model):
+    size = 50_000
+    nodes = [node("Relu", f"t{i}", output=f"t{i + 1}") for i in range(size)]
+    nodes += [node("Neg", f"t{size}", output=f"n{i}") for i in range(20)]
+    path = save_model(model_of([*(node("Abs", "t0", output=f"a{i}") for i in range(20)), *nodes]))
+
+    def answer(text):
+        return query(path, text, "--timeout", "20")[0][0]
+
+    assert answer("MATCH (n:Relu) RETURN sum(COUNT { (n)-[*]->(:Neg) })") == 20 * size
+    assert answer("MATCH (n:Relu) WHERE (n)-[*]->(:Abs) RETURN count(*)") == 0
+    assert answer("MATCH y = Relu(_) WHERE (y)-[*]->({op: 'Neg'}) RETURN count(*)") == size
+    assert answer("MATCH (n:Relu) RETURN sum(n.graph.ops)") == size * (size + 40)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_long_arrows_from_every_vertex(seed, query, save_model):
+    """Odd seeds give cycles."""
+    rng = random.Random(seed)
+    size = 200
+    ops = rng.choices(["Sum", "Max", "Min"], [12, 3, 1], k=size)
+    ahead = 4 * (seed % 2)
+    reads = [
+        rng.choices(range(max(i - 6, 0), min(i + ahead, size) + 1), k=rng.choice([1, 1, 2]))
+        for i in range(size)
+    ]
+    nodes = [node(ops[i], *(f"t{j}" for j in reads[i]), output=f"t{i + 1}") for i in range(size)]
+    path = save_model(model_of(nodes))
+
+    def upstream(start, barred):
+        found, waiting = set(), [start]
+        while waiting:
+            new = {j - 1 for j in reads[waiting.pop()] if j} - found
+            found |= new
+            waiting += [i for i in new if ops[i] != barred]
+        return sorted(f"t{i + 1}" for i in found - {start} if ops[i] == "Max")
+
+    for through, barred in (("", None), ("THROUGH !Min", "Min"), ("THROUGH !Max", "Max")):
+        text = f"MATCH (n:Op) RETURN sorted([(n)<-[* {through}]-(m:Max) | m.outputs[0].name])"
+        assert query(path, text) == [[upstream(i, barred)] for i in range(size)]
+
+
+def test_one_operand_among_very_many(query, save_model):
+    size = 60_000
+    nodes = [node("Relu", "t0", output=f"r{i}") for i in range(size)]
+    nodes += [node("Neg", f"r{i}", output=f"n{i}") for i in range(0, size, 2)]
+    read = [f"r{i}" if i % 2 else f"n{i}" for i in range(size)]
+    path = save_model(model_of([*nodes, node("Sum", *read, output="y")]))
+    for test, expected in (
+        ("EXISTS { Sum(y, ...) }", size // 2),
+        ("EXISTS { Sum(Neg(y), _, ...) }", size // 2),
+        ("NOT x.is_output AND size(x.consumers) > 1", size),
+        ("size(y.consumers[0].inputs) > 1", size // 2),
+    ):
+        text = f"MATCH y = Relu(x) WHERE {test} RETURN count(*)"
+        assert query(path, text, "--timeout", "20") == [[expected]]
 
 
 def test_stacked_diamonds(query, save_model):
@@ -154,21 +218,41 @@ def test_a_model_that_fails_halfway_gives_no_rows(run, save_model, tmp_path):
             1,
             "wanted NOT m.rank = 1, found m.rank = 1",
         ),
-        (
-            "Div(m = Mul(_, _), _) MATCH Abs(m)",
-            2,
-            "the first MATCH matches; WHY does not look at later clauses",
-        ),
         ("Relu(Tanh(_))", 0, "wanted Relu, found none in the model"),
         ("Mul(Sigmoid(x), x)", 2, "it matches"),
     ],
 )
 def test_why(pattern, matched, reason, query, save_model):
-    path = save_model(
-        "g (float[2] x) => (float[2] y, float[2] m) <float k = {2}> "
-        "{ s = Sigmoid(x) m = Mul(x, s) y = Div(m, k) }"
-    )
-    assert query(path, f"WHY MATCH {pattern}")[0][2:5] == [matched, 2, reason]
+    assert query(save_model(HALF_SILU), f"WHY MATCH {pattern}")[0][2:5] == [matched, 2, reason]
+
+
+@pytest.mark.parametrize(
+    ("clauses", "reasons"),
+    [
+        ("MATCH Div(m, 3)", ["wanted 3 as input 1, found 2.0"]),
+        ("MATCH Add(m, 2)", ["wanted Add, found Div"]),
+        ("MATCH Abs(Neg(m))", ["wanted Abs(Neg(m)), found none there"]),
+        ("MATCH (m)-->(:Abs)", ["wanted Abs after it, found Div"]),
+        ("MATCH m = Mul(_, Tanh(_))", ["wanted Tanh as input 1, found Sigmoid"]),
+        ("WITH m WHERE m.rank = 1 AND m.fanout = 1", ["wanted m.fanout = 1, found 2"]),
+        ("WITH count(*) AS n WHERE n > 1 MATCH Abs(_)", ["wanted n > 1, found 1"]),
+        ("OPTIONAL MATCH Abs(m) MATCH y = Div(m, _) REPLACE y WITH m", ["it matches"]),
+        ("WHERE m.rank = 2 MATCH Div(m, _)", ["wanted m.rank = 2, found 1"]),
+    ],
+)
+def test_why_explains_later_clauses(clauses, reasons, query, save_model):
+    rows = query(save_model(HALF_SILU), f"WHY MATCH m = Mul(_, _) {clauses}")
+    assert [row[4] for row in rows] == reasons
+
+
+def test_why_puts_the_last_clause_first_over_a_zoo(query, save_model):
+    save_model(HALF_SILU.replace("Sigmoid", "Tanh"), "zoo/a.onnx")
+    save_model(HALF_SILU, "zoo/b.onnx")
+    rows = query("zoo", "WHY MATCH m = Mul(x, Sigmoid(x)) MATCH Div(m, 3) RETURN m")
+    assert [(row[0], row[4]) for row in rows] == [
+        ("b", "wanted 3 as input 1, found 2.0"),
+        ("a", "wanted Sigmoid as input 1, found Tanh"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,8 @@ struct NumberedModel {
   std::uint64_t serial = 1;            // Tells the models that one evaluator opens apart. Never 0.
   mutable std::vector<bool> on_cycle;  // Found on first use.
   mutable DataFiles data_files;
+  // Properties that go through a long list, by vertex or tensor. Many rows may ask for the same one.
+  mutable std::map<std::pair<std::uint32_t, Property>, Value> long_answers;
 };
 
 // Null for kNone.

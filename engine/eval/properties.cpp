@@ -90,12 +90,11 @@ class Properties {
       case kPinned:
         return Value::boolean(model_.details().pinned.contains(t));
       case kConsumers:
-        return consumers(t);
+        return remembered(t, topology_.uses(t).size(), [&] { return consumers(t); });
       case kFanout:
         return Value::integer(topology_.use_count(t));
       case kIsOutput:
-        return Value::boolean(std::ranges::any_of(
-            topology_.uses(t), [&](const Use& use) { return topology_[use.reader].is(role::kAnyOutput); }));
+        return remembered(t, topology_.uses(t).size(), [&] { return Value::boolean(is_output(t)); });
       case kValue:
       case kScalar:
         return of_stored(StoredTensor::of_constant(model_, t));
@@ -109,6 +108,16 @@ class Properties {
 
  private:
   [[nodiscard]] Value vertex(VertexId v) const { return vertex_value(open_.number, v); }
+
+  // Works the property out once if that takes more than a few `steps`.
+  template <class Id, class Compute>
+  [[nodiscard]] Value remembered(Id id, std::size_t steps, const Compute& compute) const {
+    constexpr std::size_t kFewSteps = 64;
+    if (steps <= kFewSteps) return compute();
+    Value& answer = open_.long_answers[{index_of(id), property_}];
+    if (answer.is_null()) answer = compute();
+    return answer;
+  }
 
   [[nodiscard]] Value of_type(const Type& type) const {
     if (property_ == kDtype) return text_or_null(type.element_text());
@@ -168,13 +177,39 @@ class Properties {
     return Value::list(std::move(readers));
   }
 
+  [[nodiscard]] bool is_output(TensorId t) const {
+    return std::ranges::any_of(topology_.uses(t),
+                               [&](const Use& use) { return topology_[use.reader].is(role::kAnyOutput); });
+  }
+
+  [[nodiscard]] Value inputs_or_outputs(VertexId v) const {
+    const std::uint32_t count = property_ == kInputs ? topology_[v].input_count : topology_[v].output_count;
+    return remembered(v, count, [&] {
+      List tensors;
+      for (std::uint32_t i = 0; i < count; ++i)
+        tensors.push_back(
+            tensor_value(open_.number, property_ == kInputs ? topology_.input(v, i) : topology_.output(v, i)));
+      return Value::list(std::move(tensors));
+    });
+  }
+
+  // Those of a graph's vertices that have one of the roles; for `ops`, their number.
+  [[nodiscard]] Value having(const Graph& graph, const std::vector<VertexId>& vertices, Roles roles) const {
+    return remembered(graph.vertex, vertices.size(), [&] {
+      List found;
+      for (const VertexId v : vertices) {
+        if (topology_[v].is(roles)) found.push_back(vertex(v));
+      }
+      return property_ == kOps ? count_value(found.size()) : Value::list(std::move(found));
+    });
+  }
+
   [[nodiscard]] Value function_name(GraphId g) const {
     const Graph& root = model_.graph(model_.graph(g).root);
     return root.is_function() ? op_type(root.function).name_value : Value();
   }
 
   [[nodiscard]] std::optional<Value> of_any_vertex(VertexId v) const {
-    List tensors;
     switch (property_) {
       case kModel:
         return vertex(VertexId::kModel);
@@ -190,12 +225,8 @@ class Properties {
         if (open_.on_cycle.empty()) open_.on_cycle = vertices_on_cycles(model_);
         return Value::boolean(open_.on_cycle[index_of(v)]);
       case kInputs:
-        for (const TensorId t : topology_.inputs(v)) tensors.push_back(tensor_value(open_.number, t));
-        return Value::list(std::move(tensors));
       case kOutputs:
-        for (std::uint32_t port = 0; port < topology_[v].output_count; ++port)
-          tensors.push_back(tensor_value(open_.number, topology_.output(v, port)));
-        return Value::list(std::move(tensors));
+        return inputs_or_outputs(v);
       default:
         return std::nullopt;
     }
@@ -268,13 +299,6 @@ class Properties {
 
   [[nodiscard]] Value of_graph(GraphId g) const {
     const Graph& graph = model_.graph(g);
-    const auto having = [&](const std::vector<VertexId>& vertices, Roles roles) {
-      List found;
-      for (const VertexId v : vertices) {
-        if (topology_[v].is(roles)) found.push_back(vertex(v));
-      }
-      return found;
-    };
     switch (property_) {
       case kModel:
         return vertex(VertexId::kModel);
@@ -290,11 +314,11 @@ class Properties {
       case kFunction:
         return function_name(g);
       case kInputs:
-        return Value::list(having(graph.inputs, role::kAnyInput));
+        return having(graph, graph.inputs, role::kAnyInput);
       case kOutputs:
-        return Value::list(having(graph.outputs, role::kAnyOutput));
+        return having(graph, graph.outputs, role::kAnyOutput);
       case kOps:
-        return count_value(having(graph.members, role::kOp).size());
+        return having(graph, graph.members, role::kOp);
       case kMetadata:
         return metadata_of(model_.detail(graph.vertex).record,
                            graph.is_function() ? fields::function::kMetadata : fields::graph::kMetadata);

@@ -127,8 +127,7 @@ Value Binding::definition(const PatternVariable& variable, const NumberedModel& 
   if (use == variable.uses.end()) return {};
   std::vector<VertexId> operators;
   for (const Claim& claim : claims()) {
-    const Vertex& taken = open.model->topology()[claim.vertex];
-    if (taken.is(role::kOp) && !taken.is(role::kConst) && std::ranges::contains(use->places, claim.place))
+    if (is_computed(open.model->topology()[claim.vertex]) && std::ranges::contains(use->places, claim.place))
       operators.push_back(claim.vertex);
   }
   std::ranges::sort(operators);

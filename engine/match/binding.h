@@ -8,6 +8,11 @@
 
 namespace onnxql {
 
+// An operator that is no Const. Only these are exclusive to one place of a pattern.
+[[nodiscard]] inline bool is_computed(const Vertex& vertex) {
+  return (vertex.roles & (role::kOp | role::kConst)) == role::kOp;
+}
+
 // What a search has bound so far. Backtracking undoes it to a mark.
 class Binding {
  public:

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/watch.h"
 #include "engine/match/routes.h"
 #include "storage/attribute.h"
 
@@ -116,7 +115,7 @@ Flow Machine::yield() {
 }
 
 bool Machine::go_on(std::uint32_t pc, Binding::Mark mark, bool bound) {
-  watch::tick();
+  steps_.add();
   const bool wanted = !bound || run(pc + 1) != Flow::kStop;
   binding_.undo(mark);
   return wanted;
@@ -168,7 +167,7 @@ bool Machine::place(const Instruction& in) {
     const std::uint32_t arity = topology_->input_arity(v);
     if (arity < in.least || arity > in.most) return false;
   }
-  if ((vertex.roles & (role::kOp | role::kConst)) == role::kOp) {
+  if (is_computed(vertex)) {
     if (in.local && !binding_.unify(search_.graph, index_of(vertex.graph))) return false;
     if (in.has_rivals && is_taken(v, in.to)) return false;
   }
@@ -236,8 +235,24 @@ bool Machine::has_input_for_each_operand(std::uint32_t pc) const {
   });
 }
 
+// Among very many inputs, those that what is bound leads to, ascending. Nothing if it is quicker to try them all.
+std::optional<std::vector<std::uint32_t>> Machine::slots_by_route(std::uint32_t pc) {
+  const Instruction& in = program_.instructions[pc];
+  if (!in.route.bound || in.from_end || settings_.tolerant) return std::nullopt;
+  const VertexId call = binding_.vertex(in.from);
+  const std::span<const VertexId> tensors = ends_of_route(pc);
+  if (tensors.size() >= topology_->inputs(call).size()) return std::nullopt;
+  std::vector<std::uint32_t> slots;
+  for (const VertexId t : tensors) {
+    for (const Use& use : std::ranges::equal_range(topology_->uses(TensorId{index_of(t)}), call, {}, &Use::reader))
+      slots.push_back(use.slot);
+  }
+  std::ranges::sort(slots);
+  return slots;
+}
+
 Flow Machine::pick(std::uint32_t pc) {
-  // Equal inputs give equal matches. Looking for them pays only among a few.
+  // Equal inputs give equal matches. Looking for them pays only among a few, and a route only among many.
   constexpr std::uint32_t kFewInputs = 32;
   const Instruction& in = program_.instructions[pc];
   if (!binding_.has(in.from)) return failed(pc);
@@ -251,8 +266,17 @@ Flow Machine::pick(std::uint32_t pc) {
   const auto inputs = topology_->inputs(binding_.vertex(in.from));
   const auto count = static_cast<std::uint32_t>(inputs.size());
   const std::uint32_t first = in.after == kNoRegister ? 0 : binding_[in.after] + 1;
-  watch::tick(count);
-  if (in.number == 0 && count > 3 && !settings_.tolerant && !has_input_for_each_operand(pc)) return Flow::kMore;
+  if (in.number == 0 && in.least > 1 && count > 3 && !settings_.tolerant && !has_input_for_each_operand(pc))
+    return Flow::kMore;
+  if (const auto slots = count > kFewInputs ? slots_by_route(pc) : std::nullopt) {
+    steps_.add(slots->size());
+    for (const std::uint32_t slot : *slots) {
+      if (slot < first || is_picked(in, slot)) continue;
+      if (const Flow flow = attempt(slot); flow != Flow::kMore) return flow;
+    }
+    return Flow::kMore;
+  }
+  steps_.add(count);
   for (std::uint32_t turn = first; in.term->kind != Kind::kAbsent && turn + in.most < count; ++turn) {
     // What is written after `...` starts where it is written.
     const std::uint32_t slot = in.from_end && in.most == 0 && first == 0 ? (turn + written_slot(in)) % count : turn;
@@ -322,7 +346,7 @@ bool Machine::transfer(const Instruction& in) {
 }
 
 Flow Machine::branch(std::uint32_t pc) {
-  watch::tick();
+  steps_.add();
   const Binding::Mark mark = binding_.mark();
   const Flow flow = run(pc + 1);
   binding_.undo(mark);

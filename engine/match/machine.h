@@ -8,6 +8,7 @@
 #include "engine/eval/evaluator.h"
 #include "engine/match/binding.h"
 #include "engine/match/reach.h"
+#include "engine/match/step_counter.h"
 
 namespace onnxql {
 
@@ -68,6 +69,7 @@ class Machine {
     std::vector<VertexId> buffer;
     std::span<const VertexId> candidates;
     std::list<Reach> reaches;  // The one in use first.
+    std::optional<Shortcuts> shortcuts;
   };
 
   Flow failed(std::uint32_t pc) { return settings_.tolerant ? listener_.missed(*this, pc) : Flow::kMore; }
@@ -81,6 +83,7 @@ class Machine {
   bool place(const Instruction& in);
   [[nodiscard]] bool is_taken(VertexId v, Register place) const;
   Flow pick(std::uint32_t pc);
+  std::optional<std::vector<std::uint32_t>> slots_by_route(std::uint32_t pc);
   bool pick_only_choice(const Instruction& in);
   [[nodiscard]] bool has_input_for_each_operand(std::uint32_t pc) const;
   [[nodiscard]] bool commutes(const Instruction& in);
@@ -96,6 +99,7 @@ class Machine {
   Flow ends(std::uint32_t pc);
   bool take_edge(const Instruction& in, Edge edge, bool left_is_source);
   [[nodiscard]] TensorId first_tensor(const PatternArrow& arrow) const;
+  Shortcuts* shortcuts_for(std::uint32_t pc);
   Reach& reach_from(std::uint32_t pc);
   Flow reach(std::uint32_t pc);
   Flow paths(std::uint32_t pc);
@@ -103,6 +107,7 @@ class Machine {
   [[nodiscard]] bool constant(const Instruction& in) const;
   [[nodiscard]] bool fits_rank(TensorId t, std::size_t rank, Register call) const;
   bool check(const Instruction& in);
+  bool may_hold(const PatternCondition& condition, VertexId v);
   [[nodiscard]] bool apart() const;
   [[nodiscard]] bool is_root(const Binding::Claim& claim) const;
   std::vector<TensorId> exposed();
@@ -113,6 +118,7 @@ class Machine {
   Listener& listener_;
   Settings settings_;
   Binding binding_;
+  StepCounter steps_;
   std::vector<Memo> memos_;  // By instruction.
   std::vector<const PatternVariable*> given_;
   const NumberedModel* open_ = nullptr;

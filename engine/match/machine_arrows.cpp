@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "engine/match/machine.h"
+#include "query/expression_traits.h"
 
 namespace onnxql {
 
@@ -8,7 +9,15 @@ using Flow = Machine::Flow;
 
 namespace {
 
-bool walks_from_upstream(const Instruction& in) { return in.leftward == (in.arrow->direction == Direction::kUpstream); }
+// Whether the vertex at this node alone decides the condition.
+bool depends_only_on(const PatternNode& node, const PatternCondition& condition, const Pattern& pattern) {
+  if (condition.guard != node.guard || condition.variables.size() != 1) return false;
+  const PatternVariable& variable = pattern.variables[condition.variables[0]];
+  std::vector<Slot> reads;
+  condition.expression.collect_reads(reads);
+  return variable.kind == PatternVariable::Kind::kVertex && variable.reg == node.vertex &&
+         std::erase(reads, variable.slot) > 0 && reads.empty() && !condition.expression.contains(may_vary);
+}
 
 }  // namespace
 
@@ -37,7 +46,7 @@ Flow Machine::expand(std::uint32_t pc) {
   if (!binding_.has(in.from)) return failed(pc);
   const Binding::Mark mark = binding_.mark();
   const PatternArrow& arrow = *in.arrow;
-  const VertexTest& far = search_.pattern.nodes[in.leftward ? arrow.left : arrow.right].test;
+  const VertexTest& far = far_node(search_.pattern, in).test;
   bool wanted = true;
   for (const bool left_is_source : {true, false}) {
     if (!wanted || arrow.direction == (left_is_source ? Direction::kUpstream : Direction::kDownstream)) continue;
@@ -83,11 +92,34 @@ TensorId Machine::first_tensor(const PatternArrow& arrow) const {
   return known ? TensorId{binding_[tensor]} : TensorId::kNone;
 }
 
+// They pay from the second search in a model on.
+Shortcuts* Machine::shortcuts_for(std::uint32_t pc) {
+  const Instruction& in = program_.instructions[pc];
+  Memo& memo = memos_[pc];
+  if (settings_.tolerant || binding_[in.to] != Binding::kUnset || !Reach::can_take_shortcuts(*in.arrow)) return nullptr;
+  if (std::exchange(memo.serial, serial_) != serial_) {
+    memo.shortcuts.reset();
+    return nullptr;
+  }
+  if (memo.shortcuts) return &*memo.shortcuts;
+  const PatternNode& far = far_node(search_.pattern, in);
+  std::vector<const PatternCondition*> conditions;
+  for (const PatternCondition& condition : search_.pattern.conditions) {
+    if (depends_only_on(far, condition, search_.pattern)) conditions.push_back(&condition);
+  }
+  const auto is_end = [this, &far, conditions](VertexId v) {
+    return far.test.holds((*topology_)[v].op, (*topology_)[v].roles) &&
+           std::ranges::all_of(conditions, [&](const PatternCondition* condition) { return may_hold(*condition, v); });
+  };
+  return &memo.shortcuts.emplace(*open_->model, goes_downstream(in), in.arrow->through, is_end);
+}
+
 Reach& Machine::reach_from(std::uint32_t pc) {
   const Instruction& in = program_.instructions[pc];
   const VertexId source = binding_.vertex(in.from);
   const bool tests_edges = in.arrow->each_edge != kNoSlot;
   Memo& memo = memos_[pc];
+  Shortcuts* shortcuts = shortcuts_for(pc);
   auto reach = std::ranges::find(memo.reaches, source, &Reach::source);
   if (reach == memo.reaches.end()) {
     const std::size_t kept = binding_.has(in.to) && !tests_edges ? kReachesKept : 1;
@@ -99,7 +131,7 @@ Reach& Machine::reach_from(std::uint32_t pc) {
   if (tests_edges && std::exchange(memo.serial, searches_) != searches_) {
     for (Reach& each : memo.reaches) each.forget();
   }
-  reach->start(*open_, source, walks_from_upstream(in) ? first_tensor(*in.arrow) : TensorId::kNone);
+  reach->start(*open_, source, goes_downstream(in) ? first_tensor(*in.arrow) : TensorId::kNone, shortcuts);
   return *reach;
 }
 
@@ -129,8 +161,7 @@ Flow Machine::paths(std::uint32_t pc) {
   std::vector<std::uint32_t> numbers;
   memos_[in.index].reaches.front().for_each_path(binding_.vertex(in.to), [&](std::span<const Edge> edges) {
     const TensorId first = edges.empty() ? TensorId::kNone : first_tensor(arrow);
-    if (first != TensorId::kNone &&
-        first != tensor_on(*topology_, walks_from_upstream(in) ? edges.front() : edges.back()))
+    if (first != TensorId::kNone && first != tensor_on(*topology_, goes_downstream(in) ? edges.front() : edges.back()))
       return true;
     numbers.clear();
     for (std::size_t i = 0; arrow.lists_edges && i < edges.size(); ++i) {

@@ -7,8 +7,6 @@
 namespace onnxql {
 namespace {
 
-bool is_computed(const Vertex& vertex) { return vertex.is(role::kOp) && !vertex.is(role::kConst); }
-
 // Whether nested lists have these dimensions, as far as their first items tell.
 bool has_dimensions(const Value& value, std::span<const std::int64_t> dims) {
   if (!value.is(Value::Kind::kList)) return dims.empty();
@@ -69,6 +67,17 @@ bool Machine::check(const Instruction& in) {
     if (!binding_.has(search_.fault)) fault_ = std::current_exception();
     binding_.unify(search_.fault, 1);
     return !settings_.tolerant;
+  }
+}
+
+// Tries a condition with `v` as its one variable. An error is left for `check` to report.
+bool Machine::may_hold(const PatternCondition& condition, VertexId v) {
+  evaluator_[search_.pattern.variables[condition.variables[0]].slot] = vertex_value(open_->number, v);
+  try {
+    return evaluator_.holds(condition.expression);
+  } catch (const Error& error) {
+    if (error.stage == Error::Stage::kStopped) throw;
+    return true;
   }
 }
 

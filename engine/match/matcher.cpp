@@ -36,13 +36,6 @@ std::vector<std::pair<std::uint32_t, std::uint32_t>> levels_of(const PatternTerm
 
 }  // namespace
 
-bool may_match(const Prefilter& needs, const Model& model) {
-  const auto passes = [&](const Prefilter& part) { return may_match(part, model); };
-  if (needs.kind == Prefilter::Kind::kAll) return std::ranges::all_of(needs.parts, passes);
-  if (needs.kind == Prefilter::Kind::kAny) return std::ranges::any_of(needs.parts, passes);
-  return needs.kind != Prefilter::Kind::kOperator || model.topology().count(needs.op) > 0;
-}
-
 std::size_t best_program(const Search& search, const Topology& topology) {
   if (search.programs.size() == 1) return 0;
   const RouteFollower routes(topology, nullptr, true);

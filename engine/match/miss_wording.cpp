@@ -38,6 +38,11 @@ void add_readings(const Expression& part, std::vector<const Expression*>& readin
   }
 }
 
+std::string value_text(const Expression& expression, Evaluator& evaluator) {
+  std::string text = to_text(evaluator.describe(evaluator.evaluate(expression)));
+  return text.size() > kLongestValue ? text.substr(0, kLongestValue) + "..." : text;
+}
+
 }  // namespace
 
 std::string head_text(const PatternTerm& term) {
@@ -46,6 +51,30 @@ std::string head_text(const PatternTerm& term) {
   std::vector<std::string> alternatives;
   for (const PatternTerm& alternative : term.operands) alternatives.push_back(head_text(alternative));
   return join(alternatives, " or ");
+}
+
+std::string failure_text(const Expression& test, std::string_view what, Evaluator& evaluator) {
+  using Form = Expression::Kind;
+  const bool compares = test.kind == Form::kBinary || test.kind == Form::kChain ||
+                        (test.kind == Form::kFunction && test.function == Builtin::kNear) ||
+                        (test.kind == Form::kUnary && test.op != Operator::kNot);
+  try {
+    std::vector<std::string> values;
+    for (const Expression& side : test.args) {
+      if (compares && side.contains([](const Expression& part) { return part.kind == Form::kSlot || part.subquery; }))
+        values.push_back(value_text(side, evaluator));
+    }
+    std::vector<const Expression*> readings;
+    if (!compares) add_readings(test, readings);
+    for (const Expression* reading : readings) {
+      std::string text = concat(excerpt(reading->span), " = ", value_text(*reading, evaluator));
+      if (!std::ranges::contains(values, text)) values.push_back(std::move(text));
+    }
+    return wanted(what, values.empty() ? value_text(test, evaluator) : join(values, " and "));
+  } catch (const Error& error) {
+    if (error.stage == Error::Stage::kStopped) throw;
+    return concat("wanted ", what, ", but: ", error.message);
+  }
 }
 
 VertexId MissWording::vertex_at(Register reg) const {
@@ -104,7 +133,7 @@ std::string MissWording::position(const Instruction* way) const {
   if (way == nullptr) return "";
   if (way->code == Code::kOperand) return concat(" as input ", machine_.slot_of(*way));
   if (way->arrow->direction == Direction::kEither) return " beside it";
-  return (way->arrow->direction == Direction::kDownstream) != way->leftward ? " after it" : " before it";
+  return goes_downstream(*way) ? " after it" : " before it";
 }
 
 std::string MissWording::found_text(Register reg) const {
@@ -154,37 +183,12 @@ std::string MissWording::constant_reason(std::uint32_t pc) const {
   return wanted(what, to_text(stored->value()) + (only_rank ? ", whose rank no other operand is known to have" : ""));
 }
 
-std::string MissWording::value_text(const Expression& expression) const {
-  std::string text = to_text(evaluator_.describe(evaluator_.evaluate(expression)));
-  return text.size() > kLongestValue ? text.substr(0, kLongestValue) + "..." : text;
-}
-
 std::string MissWording::condition_reason(const PatternCondition& condition) const {
-  using Form = Expression::Kind;
   const Expression& test = condition.expression;
-  const bool from_map = condition.subject != kNoRegister && test.kind == Form::kBinary;
-  const std::string what = from_map ? concat(test.args[0].name, " = ", excerpt(test.args[1].span)) : excerpt(test.span);
-  const bool compares = test.kind == Form::kBinary || test.kind == Form::kChain ||
-                        (test.kind == Form::kFunction && test.function == Builtin::kNear) ||
-                        (test.kind == Form::kUnary && test.op != Operator::kNot);
+  const bool from_map = condition.subject != kNoRegister && test.kind == Expression::Kind::kBinary;
   machine_.publish(condition.variables);
-  try {
-    std::vector<std::string> values;
-    for (const Expression& side : test.args) {
-      if (compares && side.contains([](const Expression& part) { return part.kind == Form::kSlot || part.subquery; }))
-        values.push_back(value_text(side));
-    }
-    std::vector<const Expression*> readings;
-    if (!compares) add_readings(test, readings);
-    for (const Expression* reading : readings) {
-      std::string text = concat(excerpt(reading->span), " = ", value_text(*reading));
-      if (!std::ranges::contains(values, text)) values.push_back(std::move(text));
-    }
-    return wanted(what, values.empty() ? value_text(test) : join(values, " and "));
-  } catch (const Error& error) {
-    if (error.stage == Error::Stage::kStopped) throw;
-    return concat("wanted ", what, ", but: ", error.message);
-  }
+  return failure_text(
+      test, from_map ? concat(test.args[0].name, " = ", excerpt(test.args[1].span)) : excerpt(test.span), evaluator_);
 }
 
 std::string MissWording::reason(std::uint32_t pc) const {
@@ -200,7 +204,6 @@ std::string MissWording::reason(std::uint32_t pc) const {
       return condition_reason(search_.pattern.conditions[in.index]);
     case Code::kCopy:
       if (in.node != nullptr) return wanted(excerpt(in.node->span), "that its operator was left out");
-
       return wanted(excerpt(in.term->span) + position(way_to(pc)), "another tensor");
     case Code::kRest:
       return wanted(excerpt(in.term->span), "other inputs");
@@ -220,10 +223,7 @@ std::string MissWording::reason(std::uint32_t pc) const {
     default:
       break;
   }
-  if (in.arrow != nullptr)
-    return wanted(
-        search_.pattern.nodes[in.leftward ? in.arrow->left : in.arrow->right].test.label().text() + position(&in),
-        "none");
+  if (in.arrow != nullptr) return wanted(far_node(search_.pattern, in).test.label().text() + position(&in), "none");
   return wanted(in.term != nullptr   ? excerpt(in.term->span)
                 : in.node != nullptr ? excerpt(in.node->span)
                                      : "a tensor",

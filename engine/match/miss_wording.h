@@ -8,6 +8,8 @@ namespace onnxql {
 
 // "Conv", "0.5", "x": what a term asks of its tensor, without its operands.
 [[nodiscard]] std::string head_text(const PatternTerm& term);
+// "wanted `what`, found 32", for a test that does not hold in the evaluator's frame.
+[[nodiscard]] std::string failure_text(const Expression& test, std::string_view what, Evaluator& evaluator);
 
 // Says why an instruction of WHY's program failed, while the machine still holds what it failed on.
 class MissWording {
@@ -37,7 +39,6 @@ class MissWording {
   [[nodiscard]] std::string operand_reason(const Instruction& in) const;
   [[nodiscard]] std::string constant_reason(std::uint32_t pc) const;
   [[nodiscard]] std::string condition_reason(const PatternCondition& condition) const;
-  [[nodiscard]] std::string value_text(const Expression& expression) const;
 
   const Search& search_;
   Machine& machine_;

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "engine/match/miss_wording.h"
+#include "query/plan.h"
 
 namespace onnxql {
 namespace {
@@ -39,13 +40,7 @@ class Tracer final : public Machine::Listener {
     Machine machine(search_, search_.programs[0], evaluator_, *this, {.tolerant = true});
     if (machine.prepare(open_) && machine.run() == Flow::kStop) return false;
     if (!report()) return false;
-    if (reported_) return true;
-    const Instruction& first = code_[0];
-    const std::string wanted = first.node != nullptr   ? first.node->test.label().text()
-                               : first.term != nullptr ? head_text(*first.term)
-                                                       : "a match";
-    return each_({.of = std::max<std::int64_t>(lost_by(first), 1),
-                  .reason = concat("wanted ", wanted, ", found none in the model")});
+    return reported_ || each_(no_candidate(machine.binding()));
   }
 
  private:
@@ -60,6 +55,20 @@ class Tracer final : public Machine::Listener {
     if (in.node != nullptr) return 1;
     const bool skips_term = in.code != Code::kOutputs && in.code != Code::kRest && in.term != nullptr;
     return skips_term ? operators_in(*in.term) : 0;
+  }
+
+  [[nodiscard]] NearMiss no_candidate(const Binding& binding) const {
+    const Instruction& first = code_[0];
+    const std::int64_t of = std::max<std::int64_t>(lost_by(first), 1);
+    if (first.term != nullptr && first.route.bound && binding.has(first.route_reads[0])) {
+      return {.at = open_.model->topology().producer(TensorId{binding[first.route_reads[0]]}),
+              .of = of,
+              .reason = concat("wanted ", excerpt(first.term->span), ", found none there")};
+    }
+    const std::string wanted = first.node != nullptr   ? first.node->test.label().text()
+                               : first.term != nullptr ? head_text(*first.term)
+                                                       : "a match";
+    return {.of = of, .reason = concat("wanted ", wanted, ", found none in the model")};
   }
 
   bool report() {
@@ -112,13 +121,13 @@ class Tracer final : public Machine::Listener {
     const MissWording wording(search_, machine, evaluator_, open_);
     std::vector<VertexId> matched;
     for (const Binding::Claim& claim : machine.binding().claims()) {
-      const Vertex& vertex = topology[claim.vertex];
-      const bool counts = search_.roots.empty() || (vertex.is(role::kOp) && !vertex.is(role::kConst));
+      const bool counts = search_.roots.empty() || is_computed(topology[claim.vertex]);
       if (!claim.is_edge() && counts && !std::ranges::contains(matched, claim.vertex)) matched.push_back(claim.vertex);
     }
-    // A root of another type is a near miss only if all else fits.
-    const bool other_root = !misses_.empty() && misses_[0].instruction == 1 && !wording.has_wanted_type(1);
-    if (other_root && (matched.empty() || misses_.size() > 1)) return Flow::kMore;
+    // A root of another type is a near miss only if all else fits, and something ties it to the pattern.
+    const bool other_root = code_[0].code == Code::kCandidates && !misses_.empty() && misses_[0].instruction == 1 &&
+                            !wording.has_wanted_type(1);
+    if (other_root && ((matched.empty() && !code_[0].route.bound) || misses_.size() > 1)) return Flow::kMore;
     std::int64_t of = std::ssize(matched);
     for (const Miss& miss : misses_) {
       of += miss.lost;
@@ -128,7 +137,7 @@ class Tracer final : public Machine::Listener {
     const Score score{of - count, misses_.size(), -count};
     if (!best_ || score < best_score_) {
       best_score_ = score;
-      best_ = misses_.empty() ? NearMiss{wording.first_root(), count, of, "it matches"}
+      best_ = misses_.empty() ? NearMiss{wording.first_root(), count, of, std::string(kNoMiss)}
                               : NearMiss{wording.culprit(misses_[0].instruction), count, of,
                                          wording.reason(misses_[0].instruction)};
     }

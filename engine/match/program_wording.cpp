@@ -6,6 +6,7 @@
 #include "engine/match/matcher.h"
 #include "engine/match/miss_wording.h"
 #include "engine/match/routes.h"
+#include "query/pattern_facts.h"
 
 namespace onnxql {
 namespace {
@@ -49,21 +50,16 @@ class Wording {
 
  private:
   [[nodiscard]] std::string place(const PatternTerm& term) const {
-    const auto is_free = [](OpId op) { return op_type(op).commutative; };
-    const bool free = term.order == OperandOrder::kByOperator ? std::ranges::any_of(term.test.ops(), is_free)
-                                                              : term.order == OperandOrder::kUnordered;
-    return concat("match ", head_text(term),
-                  free && term.operands.size() > 1 ? ", with its operands in any order" : "");
+    const bool free = may_commute(term) && term.operands.size() > 1;
+    return concat("match ", head_text(term), free ? ", with its operands in any order" : "");
   }
 
   [[nodiscard]] static std::string_view direction(const Instruction& in) {
     if (in.arrow->direction == Direction::kEither) return "either way";
-    return (in.arrow->direction == Direction::kDownstream) != in.leftward ? "downstream" : "upstream";
+    return goes_downstream(in) ? "downstream" : "upstream";
   }
 
-  [[nodiscard]] std::string far_end(const Instruction& in) const {
-    return excerpt(pattern_.nodes[in.leftward ? in.arrow->left : in.arrow->right].span);
-  }
+  [[nodiscard]] std::string far_end(const Instruction& in) const { return excerpt(far_node(pattern_, in).span); }
 
   [[nodiscard]] std::string route(const Route& whole) const {
     const Route& way = routes_.chosen(whole);

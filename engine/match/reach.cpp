@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/watch.h"
-
 namespace onnxql {
 
 Reach::Reach(const PatternArrow& arrow, bool leftward, Evaluator& evaluator)
@@ -16,7 +14,7 @@ Reach::Reach(const PatternArrow& arrow, bool leftward, Evaluator& evaluator)
 template <class Each>
 void Reach::for_each_neighbour(VertexId v, bool backward, const Each& each) {
   const auto visit = [&](Edge edge, VertexId other) {
-    watch::tick();
+    steps_.add();
     if (arrow_.each_edge != kNoSlot) evaluator_[arrow_.each_edge] = edge_value(number_, edge);
     if (arrow_.each_edge == kNoSlot || evaluator_.holds(arrow_.edge_filter)) each(edge, other);
     return true;
@@ -36,18 +34,33 @@ void Reach::clear() {
   expanded_ = 0;
 }
 
+bool Reach::can_take_shortcuts(const PatternArrow& arrow) {
+  return arrow.least <= 1 && arrow.most == kUnlimited && arrow.direction != Direction::kEither &&
+         arrow.each_edge == kNoSlot && !walks_paths(arrow);
+}
+
+void Reach::add(VertexId v, std::uint32_t distance) {
+  if (v == VertexId::kNone || distances_[index_of(v)] != kUnreached) return;
+  distances_[index_of(v)] = distance;
+  found_.push_back(v);
+}
+
 void Reach::add_neighbours(VertexId v, std::uint32_t distance) {
   if (distance > 0 && !lets_through(v)) return;
   for_each_neighbour(v, false, [&](Edge edge, VertexId next) {
-    if (distances_[index_of(next)] != kUnreached) return;
     if (distance == 0 && only_ != TensorId::kNone && tensor_on(model_->topology(), edge) != only_) return;
-    distances_[index_of(next)] = distance + 1;
-    found_.push_back(next);
+    if (shortcuts_ != nullptr) {
+      const Shortcuts::Jump jump = shortcuts_->at(next);
+      add(jump.end, distance + 1);
+      next = jump.to;
+    }
+    add(next, distance + 1);
   });
 }
 
-void Reach::start(const NumberedModel& open, VertexId source, TensorId only) {
+void Reach::start(const NumberedModel& open, VertexId source, TensorId only, Shortcuts* shortcuts) {
   model_ = open.model;
+  shortcuts_ = shortcuts;
   if (source_ == source && only_ == only && number_ == open.number) return;
   only_ = only;
   forget();
@@ -113,7 +126,7 @@ void Reach::for_each_path(VertexId target, const std::function<bool(std::span<co
     if (step.depth > 0 && step.vertex == source_) {
       edges.clear();
       for (std::size_t i = step.depth; i > 0; --i) edges.push_back(path[i].edge);
-      watch::tick(edges.size());
+      steps_.add(edges.size());
       if (step.depth >= arrow_.least && !each(edges)) return;
       continue;
     }

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "engine/eval/evaluator.h"
+#include "engine/match/shortcuts.h"
+#include "engine/match/step_counter.h"
 #include "query/search.h"
 
 namespace onnxql {
@@ -15,8 +17,10 @@ class Reach {
  public:
   Reach(const PatternArrow& arrow, bool leftward, Evaluator& evaluator);
 
-  // With `only`, no other output of the source is followed.
-  void start(const NumberedModel& open, VertexId source, TensorId only);
+  // With `only`, no other output of the source is followed. With `shortcuts`, what they take for no end may be left
+  // out.
+  void start(const NumberedModel& open, VertexId source, TensorId only, Shortcuts* shortcuts);
+  [[nodiscard]] static bool can_take_shortcuts(const PatternArrow& arrow);
   [[nodiscard]] VertexId source() const { return source_; }
   void forget() { source_ = VertexId::kNone; }
   // The ends in a fixed order, and then kNone. If the arrow `walks_paths`, some may turn out to have no path.
@@ -31,6 +35,7 @@ class Reach {
   template <class Each>
   void for_each_neighbour(VertexId v, bool backward, const Each& each);
   [[nodiscard]] bool lets_through(VertexId v) const;
+  void add(VertexId v, std::uint32_t distance);
   void add_neighbours(VertexId v, std::uint32_t distance);
   bool expand_next();
   void clear();
@@ -44,6 +49,8 @@ class Reach {
   std::uint32_t number_ = 0;
   VertexId source_ = VertexId::kNone;
   TensorId only_ = TensorId::kNone;
+  Shortcuts* shortcuts_ = nullptr;
+  StepCounter steps_;
   std::vector<VertexId> found_;
   std::size_t expanded_ = 0;
   std::vector<std::uint32_t> distances_;  // By vertex.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/watch.h"
+#include "engine/match/step_counter.h"
 
 namespace onnxql {
 namespace {
@@ -114,7 +114,7 @@ void RouteFollower::append(const Route& route, std::vector<VertexId>& out) const
       if (!route.keeps_own) out.erase(out.begin() + first, out.begin() + middle);
     }
   }
-  watch::tick(out.size() - first);
+  StepCounter().add(out.size() - first);  // The machine counts the ends, which covers short routes.
   if (std::adjacent_find(out.begin() + first, out.end(), std::greater_equal()) == out.end()) return;
   std::sort(out.begin() + first, out.end());
   out.erase(std::unique(out.begin() + first, out.end()), out.end());

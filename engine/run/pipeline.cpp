@@ -63,7 +63,8 @@ void Pipeline::prepend_step(std::span<const Step> steps, bool at_home, Aggregate
   switch (step.kind) {
     case Kind::kMatch:
     case Kind::kWhy:
-      prepend_part(step, make_match(worker_, step, at_home, first()));
+      prepend_part(step,
+                   step.search ? make_match(worker_, step, at_home, first()) : make_why_filter(worker_, step, first()));
       break;
     case Kind::kAggregate:
       prepend_part(step, make_aggregate(worker_, step, part, first()));

@@ -54,8 +54,10 @@ using StagePointer = std::unique_ptr<Stage>;
 enum class AggregatePart : std::uint8_t { kWhole, kFirst, kRest };
 [[nodiscard]] StagePointer make_aggregate(Worker& worker, const Step& step, AggregatePart part, Stage& next);
 
-// For kMatch and kWhy. With `at_home`, it matches in the worker's model whatever the row says.
+// For a step with a `search`. With `at_home`, it matches in the worker's model whatever the row says.
 [[nodiscard]] StagePointer make_match(Worker& worker, const Step& step, bool at_home, Stage& next);
+// For kWhy without one.
+[[nodiscard]] StagePointer make_why_filter(Worker& worker, const Step& step, Stage& next);
 [[nodiscard]] StagePointer make_edit(Worker& worker, const Step& step, Stage& next);
 
 }  // namespace onnxql
