@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "shell/layout.h"
+#include "shell/row_writer.h"
 
 namespace onnxql::shell {
 namespace {
@@ -85,12 +86,13 @@ std::pair<double, double> parse_range(std::string_view text) {
 }  // namespace
 
 void write_report(const ModelReport& report, Output& output) {
-  if (report.rules.empty() && !report.verification) return;
+  if (report.rules.empty() && report.results.empty() && !report.verification) return;
   std::string outcome = report.changed ? operators_text(report) : "unchanged";
   if (report.error) outcome = output.styled(Style::kRed, "failed");
   output.write(concat(output.styled(Style::kBold, printable(report.path)), ": ", outcome, '\n'));
   for (const RuleSummary& rule : report.rules) output.write(concat("  ", rule_text(rule), '\n'));
   if (report.verification) write_verification(*report.verification, output);
+  for (const StatementRows& result : report.results) write_table(result.table, "table", output);
 }
 
 std::string totals_text(std::span<const ModelReport> reports, std::size_t models) {

@@ -10,8 +10,8 @@
 // What `onnxql rewrite` and the shell both say of rewrites, and the options of verification that both take.
 namespace onnxql::shell {
 
-// A few lines on one model: its operators, each rule's rows, and its verification. Nothing if there is nothing to say.
-// A failure's message is not repeated.
+// A few lines on one model: its operators, each rule's count, its verification, and what the script returned. Nothing
+// if there is nothing to say. A failure's message is not repeated.
 void write_report(const ModelReport& report, Output& output);
 // "2 of 3 models changed: 5 rows applied, 1 skipped; 1 model failed". `models` is how many there are in all.
 [[nodiscard]] std::string totals_text(std::span<const ModelReport> reports, std::size_t models);

@@ -72,6 +72,30 @@ def test_json_summary_has_rows_applied_and_skipped(run, save_model, tmp_path):
     assert "empty" in c["error"]
 
 
+def test_statements_return_rows_for_each_model(run, save_model, tmp_path):
+    save_model(RELU, "z/a.onnx")
+    save_model(NEG, "z/b.onnx")
+    run("index", "z", "--db", "z.db")
+    script = f"{TO_TANH} RETURN n.op AS was;\nMATCH (n:Op) RETURN n.op AS op, count(*) AS uses"
+    for source in ("z", "z.db"):
+        a, b = json.loads(
+            run("rewrite", source, "-e", script, "--dry-run", "--format", "json").stdout
+        )
+        assert a["results"] == [
+            {"statement": "line 1", "rows": [{"was": "Relu"}]},
+            {"statement": "line 2", "rows": [{"op": "Tanh", "uses": 1}]},
+        ]
+        assert b["results"] == [{"statement": "line 2", "rows": [{"op": "Neg", "uses": 1}]}]
+    done = run("rewrite", "z", "-e", f"{TO_TANH}; MATCH (n:Tanh) RETURN n", "--in-place")
+    assert "│ Tanh -> 'y' float[2] │" in done.stdout
+    assert op_types(tmp_path / "z/a.onnx") == ["Tanh"]
+
+
+def test_a_script_that_only_reads_is_refused(run, save_model):
+    done = run("rewrite", save_model(RELU), "-e", "MATCH (n) RETURN n", "--in-place", status=2)
+    assert "`onnxql query` runs it" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -80,7 +104,7 @@ def test_json_summary_has_rows_applied_and_skipped(run, save_model, tmp_path):
         (["a", "a/in/m.onnx", "-o", "a/in"], "would replace the source"),
         (["a"], "say where the results go"),
         (["a", "-o", "out", "--in-place"], "exclude each other"),
-        (["a", "--in-place", "-e", "MATCH (n) RETURN n"], "changes nothing"),
+        (["a", "--in-place", "-e", f"EXPLAIN {TO_TANH}"], "changes nothing"),
     ],
 )
 def test_a_wrong_call_writes_nothing(run, save_model, tmp_path, arguments, message):

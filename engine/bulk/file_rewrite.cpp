@@ -1,5 +1,7 @@
 #include "engine/bulk/file_rewrite.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "engine/bulk/output_plan.h"
 
@@ -8,14 +10,10 @@ namespace onnxql {
 std::vector<Statement> compile_rewrites(const Database::State& database, std::span<const Script> scripts) {
   std::vector<Statement> statements;
   for (const Script& script : scripts) statements.append_range(database.compile(script));
-  // The RETURN of a rewrite is a statement of its own, with the same place. The report stands in for its rows.
-  for (std::size_t i = 0; i + 1 < statements.size(); ++i) {
-    const SourceSpan& next = statements[i + 1].span;
-    if (statements[i].span.script == next.script && statements[i].span.begin == next.begin)
-      statements.erase(statements.begin() + static_cast<std::ptrdiff_t>(i));
-  }
+  const auto reads = [](const Statement& statement) { return statement.kind == Statement::Kind::kRead; };
+  const bool only_reads = std::ranges::all_of(statements, reads);
   for (const Statement& statement : statements) {
-    if (statement.kind == Statement::Kind::kRead)
+    if (only_reads || statement.mode == Statement::Mode::kExplain || statement.mode == Statement::Mode::kProfile)
       throw Error(Error::Stage::kBind, "this statement changes nothing", statement.span, "`onnxql query` runs it");
     if (statement.kind == Statement::Kind::kCheck)
       throw Error(Error::Stage::kBind, "a CHECK changes nothing", statement.span, "`onnxql audit` runs it");

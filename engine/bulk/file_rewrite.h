@@ -5,7 +5,7 @@
 // One model from file to file, wherever its rewrite was planned.
 namespace onnxql {
 
-// Fails unless the scripts only define and rewrite.
+// Fails on CHECK, EXPLAIN and PROFILE, and if the scripts only read.
 [[nodiscard]] std::vector<Statement> compile_rewrites(const Database::State& database, std::span<const Script> scripts);
 
 // Threads may share it.

@@ -5,6 +5,8 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "engine/bulk/output_plan.h"
+#include "engine/eval/entities.h"
+#include "engine/model_failure.h"
 #include "engine/model_run.h"
 #include "engine/rewrite/script_run.h"
 #include "engine/verify/verifier.h"
@@ -13,20 +15,15 @@
 namespace onnxql {
 namespace {
 
-// What went wrong with one model, unless it must stop the others too.
-std::optional<Error> failure_of(const std::function<void()>& work) {
-  try {
-    work();
-    return std::nullopt;
-  } catch (const Error& error) {
-    // A cancellation or a deadline still holds, whereas the memory that this model took is free again.
-    if (error.stage == Error::Stage::kStopped) watch::poll();
-    return error;
-  } catch (const std::bad_alloc&) {
-    return Error(Error::Stage::kModel, "there is not enough memory for this model");
-  } catch (const std::exception& error) {
-    return Error(Error::Stage::kModel, error.what());
-  }
+Table rows_of(const Statement& statement, const Model& model, std::uint32_t number) {
+  Table table{.columns = statement.columns};
+  if (!may_match(statement.needs, model)) return table;
+  for_each_row(statement, model, number, [&](std::span<const Value> row) {
+    List& values = table.rows.emplace_back();
+    for (const Value& value : row) values.push_back(described(model, value).owned());
+    return true;
+  });
+  return table;
 }
 
 }  // namespace
@@ -34,7 +31,11 @@ std::optional<Error> failure_of(const std::function<void()>& work) {
 std::shared_ptr<const Model> ModelJob::edit(const Model& model, std::span<const Statement> statements) {
   for (const auto& [op, count] : model.topology().op_counts()) op_types.push_back(op);
   auto edited = std::make_shared<Model>(model);
-  ScriptOutcome outcome = run_script(statements, *edited, static_cast<std::uint32_t>(report.model));
+  const auto number = static_cast<std::uint32_t>(report.model);
+  ScriptOutcome outcome = run_script(statements, *edited, number, [&](const Statement& statement, const Model& now) {
+    if (Table table = rows_of(statement, now, number); !table.rows.empty())
+      report.results.emplace_back(statement.title(), std::move(table));
+  });
   for (RuleTally& tally : outcome.rules) {
     RuleSummary& rule = report.rules.emplace_back(std::move(tally.title), tally.applied);
     for (auto& [reason, rows] : tally.skipped) rule.skipped.emplace_back(std::move(reason), rows);
@@ -120,13 +121,13 @@ ScriptReach::ScriptReach(Sources& sources, std::span<const Statement> statements
   collect(statements);
   // Where no statement matches the original, none changes anything for a later one to match.
   Prefilter any{.kind = Prefilter::Kind::kAny};
-  for (const Statement* statement : rewrites_) any.parts.push_back(statement->needs);
-  candidates_ = rewrites_.empty() ? all_models(sources) : sources.candidates(any);
+  for (const Statement* statement : statements_) any.parts.push_back(statement->needs);
+  candidates_ = statements_.empty() ? all_models(sources) : sources.candidates(any);
 }
 
 void ScriptReach::collect(std::span<const Statement> statements) {
   for (const Statement& statement : statements) {
-    if (statement.kind == Statement::Kind::kRewrite) rewrites_.push_back(&statement);
+    if (statement.kind != Statement::Kind::kRepeat) statements_.push_back(&statement);
     collect(statement.body);
   }
 }
@@ -138,8 +139,12 @@ void ScriptReach::add_op_types(const ModelJob& job) { op_types_.insert_range(job
 void ScriptReach::warn_of_unknown_labels(Observer& observer) {
   op_types_.insert_range(sources_.known_operators());
   const std::vector<OpId> known(op_types_.begin(), op_types_.end());
-  for (const Statement* statement : rewrites_) {
-    for (const Error& warning : unknown_labels(*statement, known)) observer.warning(warning);
+  // The RETURN of a rewrite is a statement of its own, with the same labels.
+  std::set<std::pair<const Script*, std::uint32_t>> told;
+  for (const Statement* statement : statements_) {
+    for (const Error& warning : unknown_labels(*statement, known)) {
+      if (told.emplace(warning.span.script.get(), warning.span.begin).second) observer.warning(warning);
+    }
   }
 }
 

@@ -35,7 +35,7 @@ struct ModelJob {
 void for_each_job(Database::State& database, std::span<const std::uint32_t> models, Observer& observer,
                   const std::function<void(ModelJob&, std::size_t)>& work, const std::function<void(ModelJob&)>& done);
 
-// Which models a script can change, and which of its labels are probably misspelt.
+// Which models a script can match in, and which of its labels are probably misspelt.
 class ScriptReach {
  public:
   // The statements must outlive this.
@@ -49,7 +49,7 @@ class ScriptReach {
   void collect(std::span<const Statement> statements);
 
   Sources& sources_;
-  std::vector<const Statement*> rewrites_;
+  std::vector<const Statement*> statements_;
   std::vector<std::uint32_t> candidates_;
   std::set<OpId> op_types_;
 };

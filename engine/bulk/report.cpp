@@ -20,6 +20,15 @@ Value rule_value(const RuleSummary& rule) {
                  {"skipped", list_of(rule.skipped, skipped_value)}});
 }
 
+Value result_value(const StatementRows& result) {
+  const auto row_value = [&](const List& row) {
+    Map fields;
+    for (const auto& [column, value] : std::views::zip(result.table.columns, row)) fields.set(column, value);
+    return Value::map(std::move(fields));
+  };
+  return object({{"statement", text(result.statement)}, {"rows", list_of(result.table.rows, row_value)}});
+}
+
 Value change_value(const ModelReport::OpChange& change) {
   return object({{"op", Value::string(change.op)}, {"before", number(change.before)}, {"after", number(change.after)}});
 }
@@ -55,6 +64,7 @@ Value ModelReport::to_value() const {
                  {"applied", number(applied)},
                  {"skipped", number(skipped)},
                  {"rules", list_of(rules, rule_value)},
+                 {"results", list_of(results, result_value)},
                  {"operators_before", number(operators_before)},
                  {"operators_after", number(operators_after)},
                  {"op_changes", list_of(op_changes, change_value)},

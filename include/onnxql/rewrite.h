@@ -72,6 +72,12 @@ struct RuleSummary {
   std::vector<Skipped> skipped;
 };
 
+// What a statement with RETURN gave on one model, as the statements before it had left that.
+struct StatementRows {
+  std::string statement;  // Its name, or else where it stands.
+  Table table;
+};
+
 struct ModelReport {
   // Operators of one type, in bodies and functions too.
   struct OpChange {
@@ -88,7 +94,8 @@ struct ModelReport {
   std::string output;  // The file that now holds the result; empty if none was written.
   bool changed = false;
   std::optional<Error> error;
-  std::vector<RuleSummary> rules;  // Those that had rows, in the script's order.
+  std::vector<RuleSummary> rules;      // Those that had rows, in the script's order.
+  std::vector<StatementRows> results;  // Likewise.
   // Both 0 for a model that a catalog ruled out unread.
   std::uint64_t operators_before = 0;
   std::uint64_t operators_after = 0;
@@ -136,8 +143,8 @@ struct RewriteOptions {
   std::function<void(const ModelReport&)> on_report;
 };
 
-// Runs the scripts in order, as one transaction for each model, in parallel. They may only define and rewrite.
-// A catalog among the sources is brought up to date with files that were rewritten in place.
+// Runs the scripts in order, as one transaction for each model, in parallel. Statements that read run on each model
+// alone too. A catalog among the sources is brought up to date with files that were rewritten in place.
 std::vector<ModelReport> rewrite(Database& database, std::span<const Script> scripts, const RewriteOptions& options,
                                  Observer& observer);
 
