@@ -13,12 +13,13 @@ import distributed
 import pytest
 
 import onnxql
+from model_files import DOUBLE_A, TO_TANH, contents, external, weighted, weights
 
 MODELS = 40
 CHAIN = """g (float[2] x) => (float[2] y) <float k = {%s}>
 { [r] t = Relu(x) [idle] u = %s(t) y = Mul(t, k) }"""
 # Applied twice, it would show.
-INSERT = "MATCH y = Relu(x) WHERE passes(y.model.name) INSERT Abs(y) AFTER y"
+INSERT = "MATCH y = Relu(x) WHERE passes(y.model.name) INSERT Abs(y) AFTER y RETURN y"
 CHECK = (
     "CHECK big NOTE 'big' AS MATCH (k:Const) WHERE passes(k.model.name) AND k.scalar > 1 RETURN k"
 )
@@ -66,12 +67,6 @@ def outcome(function, *arguments, **keywords):
     ]
 
 
-def files_in(folder):
-    return {
-        str(p.relative_to(folder)): p.read_bytes() for p in Path(folder).rglob("*") if p.is_file()
-    }
-
-
 def passing():
     return {"passes": lambda name: True}
 
@@ -108,6 +103,11 @@ def test_definitions_parameters_and_pieces(client):
     ((y, n),) = database.query(text, n=[1, "a"])
     assert (y.producer.op, y.model.name, n) == ("Erf", "m00", [1, "a"])
     assert database.query("MATCH y = both(_) RETURN y")[-1].y.model.path == "zoo/2/m38.onnx"
+
+
+def test_an_address_or_a_cluster_serves_as_the_client(client):
+    for way in (client.scheduler.address, client.cluster):
+        assert onnxql.query("zoo/0", "MATCH (n:Erf) RETURN count(*)", client=way).scalar() == 1
 
 
 def test_a_large_result(client):
@@ -161,11 +161,36 @@ def test_rewriting_survives_a_killed_worker(client, tmp_path, monkeypatch, where
     functions = killing(tmp_path / "killed")
     found = outcome(onnxql.rewrite, "zoo", INSERT, client=client, functions=functions, **where)
     assert (tmp_path / "killed").exists()
-    written = files_in(where.get("output", "zoo"))
+    written = contents(Path(where.get("output", "zoo")))
     monkeypatch.chdir("alone")
     assert found == outcome(onnxql.rewrite, "zoo", INSERT, functions=passing(), **where)
-    assert written == files_in(where.get("output", "zoo"))
+    assert written == contents(Path(where.get("output", "zoo")))
     assert found[0].count("'changed'") == MODELS
+
+
+def sharing(save_model, a):
+    """Models that all read one data file."""
+    shutil.rmtree("shared", ignore_errors=True)
+    first = save_model(weighted(a), "shared/m0.onnx", **external())
+    for i in range(1, 8):
+        shutil.copy(first, f"shared/m{i}.onnx")
+
+
+def test_older_outputs_that_share_data_leave_no_trace(client, save_model):
+    for a in (1, 5):
+        sharing(save_model, a)
+        onnxql.rewrite("shared", TO_TANH, output="out", client=client)
+    onnxql.rewrite("shared", TO_TANH, output="alone")
+    assert contents(Path("out")) == contents(Path("alone"))
+
+
+def test_a_worker_deletes_no_data_that_another_has_come_to_share(client, save_model):
+    sharing(save_model, 1)
+    onnxql.rewrite("shared/m0.onnx", TO_TANH, output="out/m0.onnx")
+    # m0 gives the data up, and the others take it.
+    script = DOUBLE_A.replace("REPLACE", "WHERE a.model.name = 'm0' REPLACE")
+    onnxql.rewrite("shared", script, output="out", client=client)
+    assert [weights(f"out/m{i}.onnx")[0] for i in range(8)] == [2] + [1] * 7
 
 
 @pytest.mark.filterwarnings("ignore::onnxql.OnnxqlWarning")

@@ -57,8 +57,9 @@ class DaskCluster:
     """The Cluster of the C++ API, for one call."""
 
     def __init__(self, client: distributed.Client | str, functions: Functions) -> None:
-        self._address = client if isinstance(client, str) else None
-        self._client = None if isinstance(client, str) else client
+        # Like Dask's Client, this also takes a cluster in place of its address.
+        self._address = None if isinstance(client, distributed.Client) else client
+        self._client = client if isinstance(client, distributed.Client) else None
         self._functions = functions
         self._futures: deque[distributed.Future] = deque()
         self._progress = threading.Event()
@@ -94,7 +95,7 @@ class DaskCluster:
     def stop(self) -> None:
         while self._futures:
             self._futures.pop().release()
-        if self._address and self._client:
+        if self._address is not None and self._client:
             self._client.close()
             self._client = None
 
