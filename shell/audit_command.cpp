@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <ranges>
 
 #include "base/text.h"
@@ -57,15 +56,28 @@ class AuditCommand final : public Command {
 
   Status run() override {
     audit_.scripts = common_.scripts;
-    if (list_ || !explain_.empty()) return describe_checks();
-    if (common_.sources.empty()) fail_usage("name a SOURCE to audit: a model, a folder of models, or a catalog");
+    const bool describes = list_ || !explain_.empty();
+    if (!describes && common_.sources.empty())
+      fail_usage("name a SOURCE to audit: a model, a folder of models, or a catalog");
     if (!baseline_.empty() && !new_baseline_.empty()) fail_usage("--baseline and --write-baseline exclude each other");
+    for (const std::string& path : {output_, new_baseline_}) common_.check_text_target(path);
+    if (const std::string baseline = baseline_ + new_baseline_;
+        !output_.empty() && (output_ == baseline || is_same_file(output_, baseline))) {
+      fail_usage("-o names the report, and ", in_quotes(output_), " is the baseline");
+    }
+    Status status = Status::kDone;
+    const auto write = [&](Output& output) { status = describes ? describe_checks(output) : audit_into(output); };
+    output_.empty() ? write(standard_output()) : write_file(output_, write);
+    return status;
+  }
+
+ private:
+  Status audit_into(Output& output) {
     Baseline baseline = baseline_.empty() ? Baseline(new_baseline_) : Baseline::read(baseline_);
     Database database = common_.open();
     if (format_ == "html") audit_.prepare_html(database.size());
     const std::vector<Check> checks = checks_of(database, audit_);
 
-    Output& output = open_output();
     const auto report = format_ == "table"
                             ? make_audit_table(checks, output)
                             : ReportWriter::make(format_, checks, [&](std::string_view text) { output.write(text); });
@@ -90,36 +102,21 @@ class AuditCommand final : public Command {
     return found && reporter.failures() == 0 ? Status::kFindings : reporter.status();
   }
 
- private:
   [[nodiscard]] bool fails(Severity severity) const {
     return std::ranges::any_of(std::array{Severity::kError, Severity::kWarning, Severity::kNote},
                                [&](Severity least) { return name_of(least) == fail_on_ && severity <= least; });
   }
 
-  Output& open_output() {
-    if (output_.empty()) return standard_output();
-    const std::string lower = ascii_lower(output_);
-    if (lower.ends_with(".onnx") || lower.ends_with(".onnxtxt") ||
-        std::ranges::any_of(common_.sources, [&](const std::string& source) { return is_same_file(source, output_); }))
-      fail_usage("-o names the report, and ", in_quotes(output_), " is a model or a source");
-    return file_.emplace(output_);
-  }
-
-  static bool is_same_file(const std::string& a, const std::string& b) {
-    std::error_code absent;
-    return std::filesystem::equivalent(a, b, absent);
-  }
-
-  Status describe_checks() {
+  Status describe_checks(Output& output) {
     audit_.select.append_range(explain_);
     if (audit_.select.empty()) audit_.select = {"*"};
     Database database = common_.open();
     const std::vector<Check> checks = checks_of(database, audit_);
     if (format_ != "table" && format_ != "json") fail_usage("checks are listed as a table or as json");
     if (explain_.empty() || format_ == "json") {
-      write_check_list(checks, format_, standard_output());
+      write_check_list(checks, format_, output);
     } else {
-      write_explanations(checks, standard_output());
+      write_explanations(checks, output);
     }
     return Status::kDone;
   }
@@ -130,7 +127,6 @@ class AuditCommand final : public Command {
   std::vector<std::string> explain_;
   std::string format_ = "table";
   std::string output_;
-  std::optional<Output> file_;
   std::string fail_on_ = "error";
   std::string baseline_;
   std::string new_baseline_;

@@ -16,10 +16,6 @@ List cells_of(std::initializer_list<std::string_view> texts) {
   return texts | std::views::transform(Value::string) | std::ranges::to<List>();
 }
 
-std::string amount(std::size_t count, std::string_view noun) {
-  return concat(with_commas(count), ' ', noun, count == 1 ? "" : "s");
-}
-
 class AuditTable final : public ReportWriter {
  public:
   AuditTable(std::vector<Check> checks, Output& output)

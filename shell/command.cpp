@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 
 #include "base/text.h"
 #include "shell/dask_relay.h"
@@ -64,11 +65,6 @@ Option list_option(std::string names, std::string value_name, std::string help, 
           [&target](const std::string& text) { target.push_back(text); }};
 }
 
-Option number_option(std::string names, std::string value_name, std::string help, double& target) {
-  auto set = [&target, names](const std::string& text) { target = parse_number(text, names); };
-  return {std::move(names), std::move(value_name), std::move(help), std::move(set)};
-}
-
 Option choice_option(std::string names, std::string help, std::vector<std::string> choices, std::string& target) {
   Option option = text_option(std::move(names), join(choices, "|"), std::move(help), target);
   option.choices = std::move(choices);
@@ -102,6 +98,11 @@ std::pair<std::string, std::string> parse_assignment(std::string_view text, std:
   const std::size_t equals = text.find('=');
   if (equals == 0 || equals == std::string_view::npos) fail_usage(what, " wants NAME=VALUE, not ", in_quotes(text));
   return {std::string(text.substr(0, equals)), std::string(text.substr(equals + 1))};
+}
+
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code absent;
+  return std::filesystem::equivalent(a, b, absent);
 }
 
 Option CommonOptions::source_option() {
@@ -175,6 +176,14 @@ Database CommonOptions::open() const {
 
 void CommonOptions::require_script() const {
   if (scripts.empty()) throw Error(Error::Stage::kUsage, "nothing to run", {}, "give -e TEXT or -f FILE");
+}
+
+void CommonOptions::check_text_target(const std::string& path) const {
+  const auto is_path = [&](const std::string& other) { return is_same_file(path, other); };
+  if (ascii_lower(std::filesystem::path(path).extension().string()).starts_with(".onnx") ||
+      std::ranges::any_of(sources, is_path) || std::ranges::any_of(scripts, is_path, &Script::name)) {
+    fail_usage(in_quotes(path), " is the name of a model, a catalog or a script in use: choose another");
+  }
 }
 
 }  // namespace onnxql::shell

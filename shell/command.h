@@ -40,7 +40,6 @@ struct Option {
 [[nodiscard]] Option text_option(std::string names, std::string value_name, std::string help, std::string& target);
 [[nodiscard]] Option list_option(std::string names, std::string value_name, std::string help,
                                  std::vector<std::string>& target);
-[[nodiscard]] Option number_option(std::string names, std::string value_name, std::string help, double& target);
 [[nodiscard]] Option choice_option(std::string names, std::string help, std::vector<std::string> choices,
                                    std::string& target);
 [[nodiscard]] Option count_option(std::string names, std::string help, int& target);
@@ -50,6 +49,7 @@ struct Option {
 [[nodiscard]] double parse_number(std::string_view text, std::string_view what);
 // Splits NAME=VALUE.
 [[nodiscard]] std::pair<std::string, std::string> parse_assignment(std::string_view text, std::string_view what);
+[[nodiscard]] bool is_same_file(const std::string& a, const std::string& b);
 
 // The options that subcommands share. Each subcommand lists those that it takes.
 struct CommonOptions {
@@ -66,6 +66,8 @@ struct CommonOptions {
   [[nodiscard]] Database open() const;
   // Fails unless -e or -f was given.
   void require_script() const;
+  // Fails if writing text there would destroy a model, a source or a script.
+  void check_text_target(const std::string& path) const;
 
   std::vector<std::string> sources;
   std::vector<Script> scripts;  // Of -e and -f, in the order given.

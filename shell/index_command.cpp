@@ -66,9 +66,8 @@ class IndexCommand final : public Command {
       return;
     }
     const std::size_t models = summary.added + summary.changed + summary.unchanged;
-    standard_output().write(concat(printable(catalog_), " holds ", with_commas(models),
-                                   models == 1 ? " model" : " models", parts.empty() ? "" : ": ", join(parts, ", "),
-                                   '\n'));
+    standard_output().write(concat(printable(catalog_), " holds ", amount(models, "model"), parts.empty() ? "" : ": ",
+                                   join(parts, ", "), '\n'));
   }
 
   CommonOptions common_;

@@ -63,6 +63,10 @@ std::string with_commas(std::uint64_t number) {
   return digits;
 }
 
+std::string amount(std::uint64_t count, std::string_view noun) {
+  return concat(with_commas(count), ' ', noun, count == 1 ? "" : "s");
+}
+
 std::string size_text(std::uint64_t bytes) {
   constexpr std::array kUnits = {"kB", "MB", "GB", "TB"};
   if (bytes < 1000) return concat(bytes, " B");

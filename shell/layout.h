@@ -19,6 +19,8 @@ namespace onnxql::shell {
                                                std::size_t most_lines = SIZE_MAX);
 // "1,234,567".
 [[nodiscard]] std::string with_commas(std::uint64_t number);
+// "1 row", "1,234 rows".
+[[nodiscard]] std::string amount(std::uint64_t count, std::string_view noun);
 // "12.3 MB".
 [[nodiscard]] std::string size_text(std::uint64_t bytes);
 

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <mutex>
 
 #include "base/text.h"
@@ -45,7 +46,7 @@ int write_over_status(int descriptor, std::string_view text, bool is_status = fa
 
 int create(const std::string& path) {
   const int descriptor = open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-  if (descriptor < 0) fail_usage("cannot write ", in_quotes(path), ": ", std::strerror(errno));
+  if (descriptor < 0) fail_model("cannot write ", in_quotes(path), ": ", std::strerror(errno));
   return descriptor;
 }
 
@@ -82,6 +83,8 @@ Output::Output(int descriptor, std::string name)
 
 Output::Output(const std::string& path) : Output(create(path), in_quotes(path)) {}
 
+Output::Output(TextSink sink) : Output(-1, "") { sink_ = std::move(sink); }
+
 Output::~Output() {
   flush_quietly(*this);
   if (descriptor_ > STDERR_FILENO) close(descriptor_);
@@ -95,6 +98,7 @@ void Output::write(std::string_view text) {
 
 void Output::flush() {
   if (buffer_.empty()) return;
+  if (sink_) return sink_(std::exchange(buffer_, {}));
   const int fault = write_over_status(descriptor_, buffer_);
   if (fault == EPIPE) throw ClosedPipe();
   if (fault != 0) throw Error(Error::Stage::kStopped, concat("cannot write ", name_, ": ", std::strerror(fault)));
@@ -109,6 +113,17 @@ std::string Output::styled(Style style, std::string_view text) const {
   constexpr std::array kCodes = {"0", "1", "2", "31", "32", "33", "34", "35", "36"};
   if (!has_colour_ || style == Style::kPlain || text.empty()) return std::string(text);
   return concat("\x1b[", kCodes[static_cast<std::size_t>(style)], 'm', text, "\x1b[0m");
+}
+
+void write_file(const std::string& path, const std::function<void(Output&)>& write) {
+  const auto write_to = [&](Output output) {
+    write(output);
+    output.flush();
+  };
+  std::error_code absent;
+  const std::filesystem::file_status status = std::filesystem::status(path, absent);
+  if (exists(status) && !is_regular_file(status)) return write_to(Output(path));
+  save_text(path, [&](const TextSink& sink) { write_to(Output(sink)); });
 }
 
 Output& standard_output() {

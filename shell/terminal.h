@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "onnxql/error.h"
+#include "onnxql/text_file.h"
 
 // The process's streams and signals. Results go to an Output, and all else to standard error.
 namespace onnxql::shell {
@@ -21,6 +22,7 @@ class Output {
   explicit Output(int descriptor, std::string name);
   // Creates or empties the file.
   explicit Output(const std::string& path);
+  explicit Output(TextSink sink);
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   // Call `flush` first to learn of a failure.
@@ -40,12 +42,16 @@ class Output {
 
  private:
   int descriptor_;
+  TextSink sink_;  // Instead of the descriptor, if set.
   std::string name_;
   std::string buffer_;
   bool is_terminal_;
   bool moves_cursor_;
   bool has_colour_;
 };
+
+// Saves what `write` writes. A regular file is replaced whole or not at all.
+void write_file(const std::string& path, const std::function<void(Output&)>& write);
 
 [[nodiscard]] Output& standard_output();
 // For its styles and width. Write with the functions below.

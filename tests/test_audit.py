@@ -3,11 +3,14 @@
 import html
 import json
 import re
+import resource
 import shutil
 import subprocess
 
 import onnx
 import pytest
+
+from model_files import contents
 
 RELU = "g (float[2] x) => (float[2] y) { y = Relu(x) }"
 TWO = "g (float[2] x) => (float[2] y) { a = Relu(x) y = Relu(a) }"
@@ -113,12 +116,71 @@ def test_checks_are_selected_listed_and_explained(audit, run, save_model):
         (["-e", CHECKS + "CHECK no_relu NOTE AS RETURN 1"], "already a check"),
         (["--baseline", "absent.json"], "absent.json"),
         (["--baseline", "model.onnx"], "cannot use the baseline"),
-        (["-o", "model.onnx"], "is a model"),
+        (["-o", "model.onnx"], "name of a model"),
+        (["--write-baseline", "model.onnx"], "name of a model"),
+        (["--write-baseline", "a.json", "-o", "a.json"], "is the baseline"),
     ],
 )
 def test_wrong_calls_are_refused(run, save_model, arguments, words):
     save_model(RELU)
     assert words in run("audit", "model.onnx", *arguments, status=2).stderr
+
+
+def test_a_report_replaces_neither_its_checks_nor_its_baseline(run, save_model, tmp_path):
+    save_model(RELU)
+    (tmp_path / "checks").write_text(CHECKS)
+    run("audit", "model.onnx", "-f", "checks", "--write-baseline", "known")
+    before = contents(tmp_path)
+    for name in before:
+        run(
+            "audit",
+            "model.onnx",
+            "-f",
+            "checks",
+            "--baseline",
+            "known",
+            "-o",
+            f"./{name}",
+            status=2,
+        )
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("option", ["-o", "--write-baseline"])
+def test_a_file_that_cannot_be_finished_stays_as_it_was(run, save_model, tmp_path, option):
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+    save_model(TWO)
+    (tmp_path / "old.json").write_text("earlier")
+    before = contents(tmp_path)
+    done = run(
+        "audit", "model.onnx", "-e", CHECKS, option, "old.json", preexec_fn=little_room, status=3
+    )
+    assert "cannot write 'old.json'" in done.stderr
+    assert contents(tmp_path) == before
+
+
+def test_a_report_goes_through_links_and_to_devices(run, save_model, tmp_path):
+    save_model(RELU)
+    (tmp_path / "real").touch(0o600)
+    (tmp_path / "link").symlink_to("real")
+    run("audit", "model.onnx", "--format", "json", "-o", "link")
+    assert (tmp_path / "real").read_text() == "[]\n"
+    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
+    assert run("audit", "model.onnx", "--format", "json", "-o", "/dev/stdout").stdout == "[]\n"
+
+
+def test_files_from_windows(run, save_model, tmp_path):
+    save_model(TWO)
+    (tmp_path / "checks.oql").write_text(CHECKS, encoding="utf-8-sig", newline="\r\n")
+    listed = json.loads(run("audit", "-f", "checks.oql", "--list", "--format", "json").stdout)
+    assert listed[0]["explanation"] == "Relu has a kink."
+    run("audit", "model.onnx", "-e", CHECKS, "--write-baseline", "known.json")
+    known = tmp_path / "known.json"
+    known.write_text(known.read_text(), encoding="utf-8-sig", newline="\r\n")
+    run("audit", "model.onnx", "-f", "checks.oql", "--baseline", known, "--fail-on", "note")
+    run("audit", "model.onnx", "-f", "std:portability", "--param", "operators=\ufeffRelu\r\nAdd\r")
 
 
 def test_a_misspelt_label_is_pointed_out(run, save_model):

@@ -1,33 +1,19 @@
 #include "engine/audit/auditor.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/parallel.h"
 #include "base/text.h"
 #include "engine/audit/checks.h"
 #include "engine/audit/finding.h"
-#include "engine/cluster/jobs.h"
 #include "engine/inspect/picture_of.h"
+#include "engine/model_failure.h"
 #include "engine/model_run.h"
 
 namespace onnxql {
 namespace {
 
 constexpr PictureOptions kPictureOptions{.neighbours = 1, .most_nodes = 40};
-
-// What `work` fails with, unless that ends the whole audit.
-std::optional<Error> failure_of(const auto& work) {
-  try {
-    work();
-    return std::nullopt;
-  } catch (const Error& error) {
-    if (error.stage == Error::Stage::kStopped) throw;
-    return error;
-  } catch (const std::bad_alloc&) {
-    return Error(Error::Stage::kModel, "there is not enough memory for this model");
-  }
-}
 
 }  // namespace
 
@@ -99,30 +85,6 @@ void Auditor::warn_of_unknown_labels(Observer& observer) const {
   for (const Statement& check : checks_) {
     for (const Error& warning : unknown_labels(check, known)) observer.warning(warning);
   }
-}
-
-void audit(Database& database, const AuditOptions& options, Observer& observer,
-           const std::function<void(ModelAudit)>& each) {
-  Database::State& state = database.state();
-  const watch::Scope scope(state.watch(), watch::current());
-  const cluster::Spread spread(state);
-  Auditor auditor(state, options);
-  state.sources.warn(observer);
-  std::vector<std::uint32_t> models(state.sources.size());
-  std::ranges::iota(models, 0U);
-  std::size_t done = 0;
-  observer.progress(done, models.size());
-  const auto take = [&](ModelAudit model) {
-    for (const Error& failure : model.failures) observer.failure(model.path, failure);
-    each(std::move(model));
-    observer.progress(++done, models.size());
-  };
-  if (spread.has_cluster()) {
-    cluster::audit(spread, options, auditor, models, observer, take);
-  } else {
-    auditor.run(models, take);
-  }
-  auditor.warn_of_unknown_labels(observer);
 }
 
 }  // namespace onnxql

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "engine/plain_values.h"
 #include "onnxql/audit.h"
+#include "onnxql/text_file.h"
 #include "storage/file.h"
 
 namespace onnxql {
@@ -111,20 +112,18 @@ void Baseline::add(const ModelAudit& model) {
 
 void Baseline::save() const {
   using namespace plain;
-  PendingFile pending(fs::weakly_canonical(state_->path));
-  pending.file().append(concat(R"({"onnxql_baseline": )", kFormat, R"(, "models": [)"));
+  std::string document = concat(R"({"onnxql_baseline": )", kFormat, R"(, "models": [)");
   const char* before_model = "\n";
   for (const auto& [key, model] : state_->models) {
     std::vector<std::string> lines;
     for (const auto& [check, fingerprint, note] : model.findings)
       lines.push_back(json(object({{"check", text(check)}, {"fingerprint", text(fingerprint)}, {"note", text(note)}})));
     std::ranges::sort(lines);
-    pending.file().append(concat(std::exchange(before_model, ",\n"), R"(  {"path": )", json(text(key)),
-                                 R"(, "relative_path": )", json(text(model.relative_path)), ", \"findings\": [\n    ",
-                                 join(lines, ",\n    "), "\n  ]}"));
+    document += concat(std::exchange(before_model, ",\n"), R"(  {"path": )", json(text(key)), R"(, "relative_path": )",
+                       json(text(model.relative_path)), ", \"findings\": [\n    ", join(lines, ",\n    "), "\n  ]}");
   }
-  pending.file().append("\n]}\n");
-  pending.publish(false);
+  document += "\n]}\n";
+  save_text(state_->path, [&](const TextSink& sink) { sink(document); });
 }
 
 std::size_t Baseline::filter(ModelAudit& model) const {

@@ -11,6 +11,7 @@
 #include "engine/inspect/alignment.h"
 #include "engine/inspect/selection.h"
 #include "engine/inspect/wording.h"
+#include "engine/plain_values.h"
 #include "storage/inference.h"
 #include "storage/onnx_fields.h"
 #include "storage/wire.h"
@@ -320,8 +321,6 @@ class Comparison {
   Diff diff_;
 };
 
-Value map_of(std::initializer_list<std::pair<std::string, Value>> entries) { return Value::map({.entries = entries}); }
-
 }  // namespace
 
 std::size_t Diff::count(Part part, Change change) const {
@@ -329,26 +328,25 @@ std::size_t Diff::count(Part part, Change change) const {
 }
 
 Value Diff::to_value() const {
+  using namespace plain;
   constexpr std::array kChanges = {"added", "removed", "changed"};
   constexpr std::array kParts = {"opset", "input", "output", "operator", "weight"};
   List differences;
   for (const Entry& entry : entries) {
     List details;
     for (const auto& [what, before, after, note] : entry.details) {
-      details.push_back(map_of({{"what", Value::string(what)},
-                                {"before", before},
-                                {"after", after},
-                                {"note", note.empty() ? Value() : Value::string(note)}}));
+      details.push_back(
+          object({{"what", Value::string(what)}, {"before", before}, {"after", after}, {"note", text_or_null(note)}}));
     }
-    differences.push_back(map_of({{"change", Value::string(kChanges[static_cast<std::size_t>(entry.change)])},
+    differences.push_back(object({{"change", Value::string(kChanges[static_cast<std::size_t>(entry.change)])},
                                   {"part", Value::string(kParts[static_cast<std::size_t>(entry.part)])},
                                   {"before", entry.before},
                                   {"after", entry.after},
                                   {"details", Value::list(std::move(details))}}));
   }
   const auto operators = [&](Change change) { return Value::integer(count(kOperator, change)); };
-  return map_of({{"same", Value::boolean(entries.empty())},
-                 {"operators", map_of({{"added", operators(kAdded)},
+  return object({{"same", Value::boolean(entries.empty())},
+                 {"operators", object({{"added", operators(kAdded)},
                                        {"removed", operators(kRemoved)},
                                        {"changed", operators(kChanged)},
                                        {"same", Value::integer(same_operators)}})},

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "engine/inspect/selection.h"
 #include "engine/inspect/wording.h"
+#include "query/builtins.h"
 #include "storage/attribute.h"
 #include "storage/attributes_in_effect.h"
 #include "storage/schemas.h"
@@ -49,11 +50,7 @@ bool is_writable(const Value& value, bool strings) {
 }
 
 // In a property map these are the operator's own properties, whatever attributes it has.
-bool is_property(std::string_view name) {
-  constexpr std::array kProperties = {"name",     "op",     "domain",  "inputs",   "outputs", "attrs", "parent",
-                                      "function", "callee", "version", "metadata", "graph",   "model"};
-  return std::ranges::contains(kProperties, name);
-}
+bool is_property(std::string_view name) { return (property_named(name).holders & holder::kOperator) != 0; }
 
 class PatternWriter {
  public:

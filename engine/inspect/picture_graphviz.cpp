@@ -10,7 +10,7 @@
 #include "base/shared_library.h"
 #include "base/text.h"
 #include "onnxql/picture.h"
-#include "storage/file.h"
+#include "onnxql/text_file.h"
 
 namespace onnxql {
 namespace {
@@ -190,12 +190,12 @@ void check_picture_path(const std::string& path) {
 void save_picture(const Picture& picture, const std::string& path) {
   check_picture_path(path);
   const std::string extension = extension_of(path);
-  PendingFile pending(path);
-  pending.file().append(extension == ".svg"    ? to_svg(picture)
-                        : extension == ".html" ? to_html(picture)
-                        : extension == ".dot"  ? to_dot(picture)
-                                               : to_text(picture));
-  pending.publish(false);
+  save_text(path, [&](const TextSink& sink) {
+    sink(extension == ".svg"    ? to_svg(picture)
+         : extension == ".html" ? to_html(picture)
+         : extension == ".dot"  ? to_dot(picture)
+                                : to_text(picture));
+  });
 }
 
 }  // namespace onnxql

@@ -81,7 +81,7 @@ void save_models(Session& session, const Arguments& arguments) {
   std::string weights;
   const std::vector options{choice_option("--weights", "", {"keep", "embed", "external"}, weights)};
   const std::vector<Word> words = arguments.take(0, 1, options);
-  if (!words.empty() && words[0].text.ends_with(".oql")) return save_script(session, arguments);
+  if (!words.empty() && ascii_lower(words[0].text).ends_with(".oql")) return save_script(session, arguments);
   if (session.database().size() == 0) std::ignore = session.model();
   Destination destination = words.empty() ? Destination::in_place() : Destination::at(expanded_path(words[0].text));
   destination.weights = weights_named(weights);
@@ -105,10 +105,8 @@ void save_script(Session& session, const Arguments& arguments) {
       session.journal().script((std::filesystem::current_path() / path).remove_filename().string());
   if (script.empty()) fail_usage("there are no edits or definitions to make a script of");
   if (path.empty()) return session.screen.output().write(script);
-  session.check_text_target(path);
-  Output file(path);
-  file.write(script);
-  file.flush();
+  session.options().check_text_target(path);
+  write_file(path, [&](Output& file) { file.write(script); });
   say(session, concat("Wrote ", printable(path), ", for: onnxql rewrite SOURCE -f ", printable(path), " -o OUT"));
 }
 

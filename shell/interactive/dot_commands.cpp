@@ -23,7 +23,7 @@ void set_mode(Session& session, const Arguments& arguments) {
 void set_output(Session& session, const Arguments& arguments) {
   const std::vector<Word> words = arguments.take(0, 1);
   const std::string path = words.empty() || words[0].text == "stdout" ? "" : expanded_path(words[0].text);
-  if (!path.empty()) session.check_text_target(path);
+  if (!path.empty()) session.options().check_text_target(path);
   session.screen.redirect(path);
   if (!path.empty()) session.screen.remark(concat("Results go to ", printable(path), " until .output is given alone."));
 }

@@ -44,7 +44,7 @@ class ResultPrinter final : public RowKeeper {
 
   void end() override {
     RowKeeper::end();
-    show(concat(with_commas(row_count), row_count == 1 ? " row, " : " rows, ", clock.lap()));
+    show(concat(amount(row_count, "row"), ", ", clock.lap()));
   }
 
   void show(std::string_view summary) {
@@ -256,15 +256,6 @@ bool Session::may_drop_edits(std::string_view verb) {
     return typist->confirm(concat("The edits to ", printable(what), " are not saved. ", verb, " anyway?"));
   print_warning(Error(Error::Stage::kUsage, concat("the edits to ", what, " were not saved")));
   return true;
-}
-
-void Session::check_text_target(const std::string& path) const {
-  std::error_code ignored;
-  const auto is_path = [&](const std::string& other) { return fs::equivalent(path, other, ignored); };
-  if (ascii_lower(fs::path(path).extension().string()).starts_with(".onnx") ||
-      std::ranges::any_of(options_.sources, is_path)) {
-    fail_usage(in_quotes(path), " is the name of a model or catalog: choose another");
-  }
 }
 
 void Session::note_failures(std::size_t count) {

@@ -22,6 +22,7 @@ class Session {
  public:
   explicit Session(CommonOptions options);
 
+  [[nodiscard]] const CommonOptions& options() const { return options_; }
   [[nodiscard]] Database& database() { return *database_; }
   [[nodiscard]] Workspace& workspace() { return *workspace_; }
   [[nodiscard]] const Journal& journal() const { return journal_; }
@@ -58,8 +59,6 @@ class Session {
   [[nodiscard]] std::size_t revision() const { return revision_; }
   // Whether unsaved edits may be dropped: there are none, or the user says so. A script only gets a warning.
   [[nodiscard]] bool may_drop_edits(std::string_view verb);
-  // Fails if writing text there would destroy a model or catalog.
-  void check_text_target(const std::string& path) const;
   void note_failures(std::size_t count);
 
   Screen screen;
