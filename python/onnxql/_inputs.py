@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import sys
@@ -72,7 +73,7 @@ def is_in_memory(source: object) -> bool:
 
 def listed(items: Any) -> list[Any]:
     """One thing, or the things of a collection."""
-    if isinstance(items, str):
+    if isinstance(items, str | io.IOBase):  # The lines of an open file are no models.
         return [items]
     is_one = is_in_memory(items) or not isinstance(items, Iterable)
     return [items] if is_one else list(items)
@@ -89,12 +90,17 @@ def optional_path(path: Path | None) -> bytes | None:
     return None if path is None else path_of(path)
 
 
+def _is_text(script: object) -> bool:
+    if not isinstance(script, str) or _SCRIPT_NAME.fullmatch(script):
+        return False
+    # A statement can end like a file's name with spaces. Unlike pathlib, this takes any text.
+    return not (script[-4:].lower() == ".oql" and os.path.isfile(script))  # noqa: PTH113
+
+
 def scripts_of(scripts: Scripts) -> list[tuple[str, str]]:
     """The text and the name of each."""
     return [
-        (script, "")
-        if isinstance(script, str) and not _SCRIPT_NAME.fullmatch(script)
-        else _native.read_script(path_of(script))
+        (script, "") if _is_text(script) else _native.read_script(path_of(script))
         for script in listed(scripts)
     ]
 
