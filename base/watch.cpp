@@ -1,5 +1,6 @@
 #include "base/watch.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <fstream>
@@ -22,7 +23,10 @@ std::uint64_t resident_bytes() {
 
 void check_memory(std::uint64_t wanted) {
   for (const Watch* watch = active; watch != nullptr; watch = watch->outer) {
-    if (watch->memory_bytes != 0 && resident_bytes() + wanted > watch->memory_bytes) {
+    const auto fits = [&] { return watch->memory_bytes == 0 || resident_bytes() + wanted <= watch->memory_bytes; };
+    if (fits()) continue;
+    malloc_trim(0);  // What the allocator keeps for reuse does not count.
+    if (!fits()) {
       throw Error(Error::Stage::kStopped,
                   concat("the memory budget of ", watch->memory_bytes >> 20U, " MiB is used up"), {},
                   "narrow the pattern, add a LIMIT, or raise --memory");
