@@ -59,6 +59,11 @@ TEST(Inference, SurvivesASizeThatOverflowsASum) {
   EXPECT_EQ(type_of_first(model, "GatherND"), "float");
 }
 
+TEST(Inference, SurvivesAStoredTensorOfNegativeSize) {
+  const Model model = model_from_text("g (float[2,2] x) => (y) <int64[-1] i = {0}> { y = GatherND(x, i) }");
+  EXPECT_EQ(type_of_first(model, "GatherND"), "float");
+}
+
 TEST(Inference, CountsBodiesInTheNestingOfCalls) {
   constexpr std::string_view kImports = R"(opset_import: ["" : 18, "l" : 1]>)";
   std::string text = concat("<ir_version: 10, ", kImports, "g (bool c) => (y) { y = l.F0(c) }");

@@ -114,7 +114,7 @@ void infer_guarded(const onnx::OpSchema& schema, Context& context) {
 void hide_impossible_sizes(onnx::TypeProto& type) {
   if (!type.tensor_type().has_shape()) return;
   for (onnx::TensorShapeProto::Dimension& dim : *type.mutable_tensor_type()->mutable_shape()->mutable_dim()) {
-    if (dim.dim_value() > INT64_MAX / 2) dim.clear_dim_value();
+    if (dim.dim_value() < 0 || dim.dim_value() > INT64_MAX / 2) dim.clear_dim_value();
   }
 }
 

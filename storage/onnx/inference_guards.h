@@ -13,7 +13,7 @@ namespace onnxql {
 // operator. Precondition: `has_required_parts`.
 void infer_guarded(const onnx::OpSchema& schema, onnx::InferenceContext& context);
 
-// Makes sizes unknown that are so large that ONNX's sums of them would overflow.
+// Makes sizes unknown that are negative, or so large that ONNX's sums of them would overflow.
 void hide_impossible_sizes(onnx::TypeProto& type);
 
 }  // namespace onnxql
