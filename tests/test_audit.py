@@ -171,6 +171,16 @@ def test_a_report_goes_through_links_and_to_devices(run, save_model, tmp_path):
     assert run("audit", "model.onnx", "--format", "json", "-o", "/dev/stdout").stdout == "[]\n"
 
 
+def test_corrupted_copies_are_audited_or_named(run, save_model, tmp_path):
+    whole = save_model(NESTED).read_bytes()
+    (tmp_path / "zoo").mkdir()
+    for at, byte in enumerate(whole):
+        (tmp_path / f"zoo/{at}.onnx").write_bytes(whole[:at] + bytes([byte ^ 1]) + whole[at + 1 :])
+    done = run("audit", "zoo", "--select", "*", "--format", "html", status=3)
+    assert done.stdout.endswith("</html>\n")
+    assert all(line.startswith("error: zoo/") for line in done.stderr.splitlines())
+
+
 def test_files_from_windows(run, save_model, tmp_path):
     save_model(TWO)
     (tmp_path / "checks.oql").write_text(CHECKS, encoding="utf-8-sig", newline="\r\n")

@@ -228,6 +228,7 @@ def environment():
     [
         ["query", "zoo", "-e", QUERIES[1], "-e", QUERIES[3], "--format", "jsonl"],
         ["audit", "zoo", "--format", "sarif"],
+        ["rewrite", "zoo", "-e", f"{TO_TANH} RETURN n", "-o", "out"],
     ],
 )
 def test_the_command_line(client, run, environment, arguments):
