@@ -10,6 +10,7 @@ inline constexpr int kScriptNesting = 200;
 inline constexpr int kExpressionHeight = 1000;
 inline constexpr int kIncludeNesting = 32;
 inline constexpr int kClauses = 1000;
+inline constexpr std::size_t kExplainedClauses = 100;  // WHY plans each with all those before it.
 inline constexpr int kPatternPlaces = 4000;
 inline constexpr int kValueNesting = 1000;
 inline constexpr std::int64_t kListItems = 100'000'000;

@@ -37,6 +37,7 @@ std::vector<Error> unknown_labels(const Statement& statement, std::span<const Op
   std::vector<Error> warnings;
   for (const Statement& inner : statement.body) warnings.append_range(unknown_labels(inner, known));
   if (!statement.plan) return warnings;
+  warnings.append_range(statement.plan->unknown_edge_types);
   std::vector<OpId> told;
   for (const auto& [op, span] : statement.plan->labels) {
     // Shipped scripts name operators of many runtimes, and no zoo has them all.

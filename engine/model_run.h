@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "engine/eval/edits.h"
 #include "engine/match/may_match.h"
-#include "engine/rewrite/edits.h"
 #include "query/statement.h"
 #include "storage/model.h"
 
@@ -18,7 +18,7 @@ void for_each_row(const Statement& statement, const Model& model, std::uint32_t 
 // What a rewriting statement asks for, in the order in which its rows were found. Changes nothing.
 [[nodiscard]] std::vector<RowEdits> collect_edits(const Statement& statement, const Model& model, std::uint32_t number);
 
-// Warnings of labels in the statement that neither a schema nor `known` knows, each with the nearest name.
+// Warnings of labels in the statement that neither a schema nor `known` knows, and of such edge types.
 [[nodiscard]] std::vector<Error> unknown_labels(const Statement& statement, std::span<const OpId> known);
 
 }  // namespace onnxql

@@ -48,7 +48,10 @@ void give_rows(Run& run, const std::function<bool(std::span<const Value>)>& each
 
 void warn_of_labels(const Statement& statement, Run& run) {
   const bool shipped = statement.span.script && statement.span.script->name.starts_with(kShippedPrefix);
-  if (run.plan.labels.empty() || run.labels_seen || run.stopped_early || !run.failed.empty() || shipped) return;
+  if (run.plan.labels.empty() || run.labels_seen || run.stopped_early || !run.failed.empty() || shipped) {
+    for (const Error& warning : run.plan.unknown_edge_types) run.observer->warning(warning);
+    return;
+  }
   std::vector<OpId> known = run.sources->known_operators();
   known.append_range(run.seen_ops);
   for (const Error& warning : unknown_labels(statement, known)) run.observer->warning(warning);

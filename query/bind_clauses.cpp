@@ -47,6 +47,7 @@ void Binder::statement(const syntax::Query& query, Purpose purpose, Statement& s
   result.slot_count = slot_count_;
   result.subquery_count = subquery_count_;
   result.labels = std::move(labels_);
+  result.unknown_edge_types = std::move(unknown_edge_types_);
   statement.needs = prefilter_of(result);
   statement.plan = std::make_shared<const Plan>(std::move(result));
 }

@@ -140,7 +140,7 @@ void Binder::check_field(const Expression& subject, const std::string& name, con
             hint.empty() ? concat("it has ", join(fields, ", "), ", and the properties of its result") : hint);
 }
 
-void Binder::check_edge_type(std::span<const OpId> readers, const syntax::Name& type) const {
+void Binder::check_edge_type(std::span<const OpId> readers, const syntax::Name& type) {
   const Schemas& schemas = environment_.schemas();
   if (std::ranges::any_of(readers, [&](OpId op) { return schemas.versions(op).empty(); })) readers = {};
   std::vector<std::string> inputs;
@@ -160,10 +160,10 @@ void Binder::check_edge_type(std::span<const OpId> readers, const syntax::Name& 
                ? "an edge's type is a schema's name for the input; {slot: 0} goes by position"
                : concat("it has ", join(inputs, ", "));
   }
-  fail_bind(type.span,
-            concat(readers.empty() ? "no operator has an" : join(op_names, "|") + " has no", " input named ",
-                   in_quotes(type.text)),
-            hint);
+  const std::string message = concat(readers.empty() ? "no operator has an" : join(op_names, "|") + " has no",
+                                     " input named ", in_quotes(type.text));
+  if (!std::ranges::contains(unknown_edge_types_, message, &Error::message))
+    unknown_edge_types_.emplace_back(Error::Stage::kBind, message, type.span, hint);
 }
 
 void check_label_of_tensor(const VertexTest& test, const SourceSpan& span) {

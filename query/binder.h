@@ -110,7 +110,7 @@ class Binder {
   [[nodiscard]] const Scope* fields_of(const Expression& subject) const;
   void check_field(const Expression& subject, const std::string& name, const SourceSpan& span) const;
   // `readers` is empty if the edge may lead to any operator.
-  void check_edge_type(std::span<const OpId> readers, const syntax::Name& type) const;
+  void check_edge_type(std::span<const OpId> readers, const syntax::Name& type);
   void check_attribute(std::span<const OpId> ops, const std::string& name, const SourceSpan& span,
                        std::vector<std::string> others) const;
   Expression collection(const syntax::Expr& expr);
@@ -139,6 +139,7 @@ class Binder {
   std::uint32_t slot_count_ = 0;
   std::uint32_t subquery_count_ = 0;
   std::vector<Plan::Mention> labels_;
+  std::vector<Error> unknown_edge_types_;
   std::map<Slot, Scope> fields_;  // Of each variable that names a use of a definition.
   std::vector<const syntax::Definition*> expanding_;
   int expansions_ = 0;

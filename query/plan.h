@@ -97,6 +97,7 @@ struct Plan {
     SourceSpan span;
   };
   std::vector<Mention> labels;
+  std::vector<Error> unknown_edge_types;  // Warnings.
 };
 
 struct Subquery {

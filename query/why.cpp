@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "query/binder.h"
 #include "query/parser.h"
@@ -10,9 +11,6 @@ namespace onnxql {
 namespace {
 
 using syntax::Clause;
-
-// Each is planned with all the clauses before it.
-constexpr std::size_t kMostExplained = 100;
 
 // Repeated layers miss for the same reason, so one of them stands for all.
 constexpr std::string_view kNearestMisses =
@@ -30,8 +28,8 @@ void add_branches(std::span<const Clause> clauses, std::vector<std::vector<Claus
     const Clause& clause = clauses[i];
     const bool drops_rows = clause.kind == Clause::Kind::kMatch ? !clause.optional || i == 0 : !clause.where.absent();
     if (!drops_rows) continue;
-    if (branches.size() == kMostExplained)
-      fail_bind(clause.span, concat("WHY cannot explain more than ", kMostExplained, " clauses"));
+    if (branches.size() == limits::kExplainedClauses)
+      fail_bind(clause.span, concat("WHY cannot explain more than ", limits::kExplainedClauses, " clauses"));
     std::vector<Clause>& branch = branches.emplace_back(clauses.begin(), clauses.begin() + i + 1);
     branch.back().explained = true;
     branch.back().optional = false;

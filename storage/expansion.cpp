@@ -60,28 +60,34 @@ class OpenStores {
   std::uint32_t index_ = 0;
 };
 
+void append_from(std::string& out, const Store& store, std::uint64_t offset, std::size_t size) {
+  out.resize_and_overwrite(out.size() + size, [](char* /*bytes*/, std::size_t length) { return length; });
+  store.read(offset, &out[out.size() - size], size);
+}
+
 }  // namespace
 
 Expansion::Expansion(std::string_view skeleton, std::span<const Store> stores)
     : pieces_(1), stores_(stores), size_(expand(pieces_, skeleton, Message::kModel, 0)) {}
 
+// Edits shift the tensors off their pages, and the kernel copies such ranges more slowly than one large buffer does.
 void Expansion::write_to(File& file) const {
-  // Below this, a copy through memory costs less than two more system calls.
-  constexpr std::size_t kKernelCopyBytes = std::size_t{32} << 10U;
-  constexpr std::size_t kFlushBytes = std::size_t{256} << 10U;
+  constexpr std::uint64_t kBufferBytes = std::uint64_t{1} << 20U;
   OpenStores stores(stores_);
   std::string buffer;
-  for (const Piece& piece : pieces_) {
-    buffer += piece.header;
-    buffer += piece.kept;
-    const Payload& payload = piece.payload;
-    const bool in_kernel = payload.size >= kKernelCopyBytes;
-    if (payload.size > 0 && !in_kernel) buffer += stores.at(payload.store).read(payload.offset, payload.size);
-    if (in_kernel || buffer.size() >= kFlushBytes) {
-      file.append(buffer);
-      buffer.clear();
+  for (const auto& [header, kept, payload] : pieces_) {
+    buffer += header;
+    buffer += kept;
+    for (std::uint64_t done = 0; done < payload.size;) {
+      if (buffer.size() >= kBufferBytes) {
+        watch::poll();
+        file.append(buffer);
+        buffer.clear();
+      }
+      const std::uint64_t step = std::min(payload.size - done, kBufferBytes - buffer.size());
+      append_from(buffer, stores.at(payload.store), payload.offset + done, step);
+      done += step;
     }
-    if (in_kernel) stores.at(payload.store).copy_to(file, payload.offset, payload.size);
   }
   file.append(buffer);
 }
@@ -94,9 +100,7 @@ std::string Expansion::bytes() const {
   for (const auto& [header, kept, payload] : pieces_) {
     out += header;
     out += kept;
-    if (payload.size == 0) continue;
-    out.resize(out.size() + payload.size);
-    stores.at(payload.store).read(payload.offset, &out[out.size() - payload.size], payload.size);
+    if (payload.size > 0) append_from(out, stores.at(payload.store), payload.offset, payload.size);
   }
   return out;
 }

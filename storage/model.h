@@ -129,7 +129,7 @@ class Model {
   // The size of the file that it came from.
   [[nodiscard]] std::uint64_t file_bytes() const { return file_bytes_; }
   void set_file_bytes(std::uint64_t bytes) { file_bytes_ = bytes; }
-  // For `tensor_stats`, so that several questions about a large tensor read it once.
+  // For `tensor_stats` and `tensor_digest`, so that asking again does not read a large tensor again.
   [[nodiscard]] std::unordered_map<std::string, Value>& remembered_stats() const { return stats_; }
   // An estimate of the memory that it holds.
   [[nodiscard]] std::size_t footprint() const;

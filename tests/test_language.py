@@ -1,7 +1,7 @@
 """Runs the cases of tests/language/*.toml.
 
 A file has `models`, and `cases` that are lists: a name, a model's name or text, a query, and then
-either its rows as JSON, or "error" and the words that the message must hold.
+either its rows as JSON, or "error" or "warning" and the words that the message must hold.
 """
 
 import json
@@ -22,8 +22,8 @@ def cases():
 @pytest.mark.parametrize(("model", "text", "expected"), cases())
 def test_case(model, text, expected, run, query, save_model):
     path = save_model(model)
-    if expected[0] == "error":
-        message = run("query", path, "-e", text, status=2).stderr
+    if expected[0] in ("error", "warning"):
+        message = run("query", path, "-e", text, status=2 if expected[0] == "error" else 0).stderr
         assert [word for word in expected[1:] if word not in message] == [], message
     else:
         assert query(path, text) == json.loads(expected[0])

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "engine/eval/evaluator.h"
+#include "engine/eval/foldable.h"
 #include "engine/eval/functions.h"
-#include "engine/rewrite/fold.h"
 #include "storage/tensor_summary.h"
 
 namespace onnxql {

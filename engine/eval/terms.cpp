@@ -4,8 +4,8 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "engine/eval/edits.h"
 #include "engine/eval/evaluator.h"
-#include "engine/rewrite/edits.h"
 #include "storage/attribute.h"
 
 namespace onnxql {

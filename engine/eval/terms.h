@@ -4,7 +4,7 @@
 
 #include "engine/eval/functions.h"
 
-// Expressions that describe something to build. They give NewTensors (engine/rewrite/edits.h), and change nothing.
+// Expressions that describe something to build. They give NewTensors (engine/eval/edits.h), and change nothing.
 namespace onnxql {
 
 [[nodiscard]] Value build_operator(const Expression& expression, Evaluator& evaluator);

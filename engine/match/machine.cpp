@@ -147,8 +147,14 @@ Flow Machine::candidates(std::uint32_t pc) {
   std::span<const VertexId> ends = ends_of_route(pc);
   if (in.after != kNoRegister && binding_.has(in.after) && !settings_.tolerant)
     ends = {std::ranges::lower_bound(ends, binding_.vertex(in.after)), ends.end()};
-  return exhausted(
-      pc, std::ranges::all_of(ends, [&](VertexId v) { return go_on(pc, mark, binding_.unify(in.to, index_of(v))); }));
+  // Candidates lie far apart in memory, so their vertices, and then their inputs, are fetched ahead.
+  constexpr std::size_t kAhead = 3;
+  for (std::size_t i = 0; i < ends.size(); ++i) {
+    if (i + (2 * kAhead) < ends.size()) __builtin_prefetch(&(*topology_)[ends[i + (2 * kAhead)]]);
+    if (i + kAhead < ends.size()) __builtin_prefetch(topology_->inputs(ends[i + kAhead]).data());
+    if (!go_on(pc, mark, binding_.unify(in.to, index_of(ends[i])))) return Flow::kStop;
+  }
+  return exhausted(pc, true);
 }
 
 bool Machine::is_taken(VertexId v, Register place) const {

@@ -7,7 +7,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "base/watch.h"
-#include "engine/rewrite/fold.h"
+#include "engine/eval/foldable.h"
 #include "storage/attribute.h"
 #include "storage/attribute_history.h"
 #include "storage/new_operator_types.h"

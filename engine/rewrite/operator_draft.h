@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/schema.h"
-#include "engine/rewrite/edits.h"
+#include "engine/eval/edits.h"
 #include "storage/model.h"
 
 namespace onnxql {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "engine/rewrite/edits.h"
+#include "engine/eval/edits.h"
 #include "storage/edit/editor.h"
 
 namespace onnxql {

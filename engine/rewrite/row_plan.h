@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/rewrite/edits.h"
+#include "engine/eval/edits.h"
 #include "engine/rewrite/term_planner.h"
 #include "engine/rewrite/wiring.h"
 #include "engine/rewrite/wrap.h"

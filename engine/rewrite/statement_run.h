@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "engine/rewrite/edits.h"
+#include "engine/eval/edits.h"
 #include "engine/rewrite/folder.h"
 #include "storage/edit/editor.h"
 

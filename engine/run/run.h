@@ -8,7 +8,7 @@
 #include <set>
 #include <vector>
 
-#include "engine/rewrite/edits.h"
+#include "engine/eval/edits.h"
 #include "engine/run/profile.h"
 #include "engine/sources.h"
 #include "query/plan.h"

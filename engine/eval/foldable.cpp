@@ -1,4 +1,4 @@
-#include "engine/rewrite/fold.h"
+#include "engine/eval/foldable.h"
 
 #include <algorithm>
 
