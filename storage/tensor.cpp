@@ -106,7 +106,7 @@ StoredTensor StoredTensor::of_record(const Model& model, std::string_view record
   const auto add_dim = [&](std::uint64_t dim) { tensor.dims_.push_back(static_cast<std::int64_t>(dim)); };
   for (const wire::Field& field : wire::Fields(tensor.record_)) {
     if (field.number() == f::kDims && !sparse) wire::for_each_varint(field, add_dim);
-    if (field.is_varint(f::kDataType)) tensor.dtype_ = data_type_coded(static_cast<std::int64_t>(field.varint));
+    if (field.is_varint(f::kDataType)) tensor.dtype_ = data_type_coded(static_cast<std::int32_t>(field.varint));
     if (field.is_bytes(f::kName)) tensor.name_ = field.bytes;
   }
   if (!sparse) return tensor;
@@ -210,14 +210,19 @@ std::optional<StoredTensor::Range> StoredTensor::range() const {
   std::optional<Payload> raw;
   std::optional<Payload> typed;
   int typed_pieces = 0;
+  bool raw_is_inline = false;  // Of several raw_data, the last counts.
   for (const wire::Field& field : wire::Fields(record_)) {
-    if (field.is_bytes(f::kRawData)) return std::nullopt;
+    raw_is_inline |= field.is_bytes(f::kRawData);
     const auto payload = field.is_bytes(Payload::kField) ? std::optional(Payload::decode(field.bytes)) : std::nullopt;
-    if (payload && payload->field == f::kRawData) raw = payload;
+    if (payload && payload->field == f::kRawData) {
+      raw = payload;
+      raw_is_inline = false;
+    }
     if ((payload ? payload->field : field.number()) != typed_field_of(dtype_)) continue;
     typed = payload;
     ++typed_pieces;
   }
+  if (raw_is_inline) return std::nullopt;
   if (!raw && typed && typed_pieces == 1 && is_fixed_width(typed->field)) raw = typed;
   if (!raw) return std::nullopt;
   return Range{store_of(*model_, *raw), raw->offset, raw->size};

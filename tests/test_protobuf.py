@@ -75,6 +75,12 @@ def test_the_pieces_of_a_tensor_are_one_tensor(both_ways):
     assert both_ways("MATCH (c:Constant) RETURN c.shape, stats(c).max", graph) == [[[1000, 1], 999]]
 
 
+def test_the_last_type_and_elements_of_a_tensor_count(both_ways):
+    tensor = TensorProto(name="w", data_type=7, dims=[1000], raw_data=b"old").SerializeToString()
+    graph = field(5, tensor + field(2, 2**32 + 1) + field(9, WEIGHTS.tobytes()))
+    assert both_ways("MATCH (w:Initializer) RETURN stats(w).max", graph) == [[999]]
+
+
 def test_the_pieces_of_a_body_are_one_body(both_ways):
     producer = field(1, helper.make_node("Neg", ["x"], ["n"]))
     reader = field(1, helper.make_node("Abs", ["n"], ["a"]))
