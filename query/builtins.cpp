@@ -133,7 +133,7 @@ constexpr auto kProperties = std::to_array<PropertyInfo>({
     {"fanout", P::kFanout, kTensor},
     {"is_output", P::kIsOutput, kTensor},
     {"sparse", P::kSparse, kTensor},
-    {"external", P::kExternal, kTensor, true},
+    {"external", P::kExternal, kTensor | kModel, true},
     {"slot", P::kSlot, kEdge},
     {"port", P::kPort, kEdge},
     {"tensor", P::kTensor, kEdge | kPort, false, T::kTensor},

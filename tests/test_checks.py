@@ -56,6 +56,38 @@ def external(location, offset=0):
     return made
 
 
+def external_everywhere(location):
+    """A model for each place where a tensor can lie."""
+    tensor = external(location).graph.initializer[0]
+    places = numpy_helper.from_array(np.array([0, 1], np.int64))
+    far_places = TensorProto(
+        data_type=TensorProto.INT64,
+        dims=[1],
+        external_data=tensor.external_data,
+        data_location=TensorProto.EXTERNAL,
+    )
+    sparse = onnx.helper.make_sparse_tensor(tensor, places, [4])
+    by_indices = onnx.helper.make_sparse_tensor(
+        numpy_helper.from_array(np.ones(1, np.float32), "w"), far_places, [4]
+    )
+    models = [external(location)]
+    for each in (sparse, by_indices):
+        models.append(model("y = Relu(x)"))
+        models[-1].graph.sparse_initializer.append(each)
+    for value in (tensor, [tensor], sparse):
+        attribute = onnx.helper.make_attribute("table", value)
+        in_graph = model("y = custom.Lookup(x)")
+        in_graph.graph.node[0].attribute.append(attribute)
+        in_function, as_default = (
+            model("y = local.F(x)", functions="F (p) => (q) { q = custom.Lookup(p) }")
+            for _ in range(2)
+        )
+        in_function.functions[0].node[0].attribute.append(attribute)
+        as_default.functions[0].attribute_proto.append(attribute)
+        models += [in_graph, in_function, as_default]
+    return models
+
+
 def named(*names):
     def rename(graph):
         for node, name in zip(graph.node, names, strict=True):
@@ -183,9 +215,9 @@ CASES = {
         [model("y = Sum(x, s, t)", NORM + ", float[2] t = {1, 2}")],
         [model("y = Sum(x, s, t, u)", NORM + ", float[2] t = {1, 3}, float[1,2] u = {1, 2}")],
     ),
-    "missing_data": ([external("absent.bin")], [external("weights.bin")]),
+    "missing_data": (external_everywhere("absent.bin"), external_everywhere("weights.bin")),
     "escaping_data": (
-        [external("../weights.bin"), external("/absent/weights.bin")],
+        [*external_everywhere("../weights.bin"), external("/absent/weights.bin")],
         [external("./weights.bin")],
     ),
     "nan_weight": (
@@ -443,7 +475,7 @@ def findings(program, tmp_path_factory):
     assert done.returncode in (1, 3), done.stderr
     # Only checks that read weights may fail, and only where those are broken.
     for line in done.stderr.splitlines():
-        assert "nan_weight" in line, done.stderr
+        assert "nan_weight" in line or "nan_attribute" in line, done.stderr
     found = {}
     for finding in json.loads(done.stdout):
         name = finding["model"].rsplit("/", 1)[1].removesuffix(".onnx")

@@ -8,9 +8,11 @@
 #include "storage/attribute_history.h"
 #include "storage/attributes_in_effect.h"
 #include "storage/cycles.h"
+#include "storage/edit/serializer.h"
 #include "storage/external_data.h"
 #include "storage/inference.h"
 #include "storage/schemas.h"
+#include "storage/skeleton.h"
 #include "storage/symbolic/symbolic.h"
 #include "storage/tensor.h"
 
@@ -131,14 +133,35 @@ class Properties {
     if (property_ == kValue) return stored->value();
     if (property_ == kScalar) return stored->elements() == 1 ? stored->flat()[0] : Value();
     if (property_ == kSparse) return Value::boolean(stored->sparse());
-    const auto external = ExternalData::of(stored->record());
+    Map place = external_place(stored->record());
+    return place.entries.empty() ? Value() : Value::map(std::move(place));
+  }
+
+  // Wherever they lie: in attributes, and in the indices of sparse tensors, too.
+  [[nodiscard]] Value external_tensors() const {
+    const std::string edited = model_.edited() ? skeleton_of(model_) : "";
+    const std::string_view skeleton = model_.edited() ? edited : *model_.details().skeleton;
+    List tensors;
+    if (!skeleton.contains("location")) return Value::list({});  // The key that every external tensor has.
+    for_each_tensor(skeleton, [&](std::string_view record) {
+      Map place = external_place(record);
+      if (place.entries.empty()) return;
+      place.set("name", Value::string(wire::find_bytes(record, fields::tensor::kName)));
+      tensors.push_back(Value::map(std::move(place)));
+    });
+    return Value::list(std::move(tensors));
+  }
+
+  // Empty unless the TensorProto is external.
+  [[nodiscard]] Map external_place(std::string_view record) const {
+    const auto external = ExternalData::of(record);
     if (!external) return {};
     constexpr std::array kStates{"present", "missing", "escaping"};
     const DataFileStatus& file = open_.data_files.status(model_, external->location);
-    return Value::map({{{"location", Value::string(external->location)},
-                        {"offset", count_value(external->offset)},
-                        {"length", external->length == 0 ? Value() : count_value(external->length)},
-                        {"state", Value::string(kStates.at(static_cast<std::size_t>(file.state)))}}});
+    return {{{"location", Value::string(external->location)},
+             {"offset", count_value(external->offset)},
+             {"length", external->length == 0 ? Value() : count_value(external->length)},
+             {"state", Value::string(kStates.at(static_cast<std::size_t>(file.state)))}}};
   }
 
   [[nodiscard]] Value bytes(TensorId t) const {
@@ -279,6 +302,8 @@ class Properties {
         return Value::string(std::filesystem::path(model_.path()).stem().native());
       case kBytes:
         return count_value(model_.file_bytes());
+      case kExternal:
+        return external_tensors();
       case kIrVersion:
         return Value::integer(header.ir_version);
       case kOpset:
