@@ -18,6 +18,8 @@ inline constexpr std::uint64_t kStringBytes = std::uint64_t{1} << 30U;
 
 inline constexpr int kBodyNesting = 32;
 inline constexpr int kCallNesting = 100;
+// A chain of Gathers doubles the rank at each step, and a Reshape takes it from a declared size.
+inline constexpr std::int64_t kInferredRank = 1024;
 inline constexpr std::uint64_t kModelGraphBytes = (std::uint64_t{1} << 31U) - 1;
 inline constexpr std::uint64_t kTextModelBytes = std::uint64_t{256} << 20U;
 inline constexpr std::uint64_t kCatalogBlobBytes = std::uint64_t{900} << 20U;

@@ -1,6 +1,10 @@
 #include "benchmarks/vf2.h"
 
 #include <algorithm>
+// GCC sees an unset iterator inside Boost on a path that cannot be taken.
+#if !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <boost/graph/vf2_sub_graph_iso.hpp>
 #include <map>
 #include <set>

@@ -21,7 +21,4 @@ namespace onnxql {
 // Whether edits have outdated what the file declares for the tensor or vertex of this number.
 [[nodiscard]] bool declaration_is_stale(const Model& model, std::uint32_t id);
 
-// The fault of an operator in the standard domain that no schema knows.
-inline constexpr std::string_view kUnknownOperatorFault = "ONNX has no such operator at this opset";
-
 }  // namespace onnxql

@@ -82,6 +82,10 @@ std::optional<std::uint64_t> element_count(std::span<const std::int64_t> dims) {
   return count;
 }
 
+bool is_large(const StoredTensor& tensor) {
+  return byte_count(element_count(tensor.dims()).value_or(0), tensor.dtype()) > kInlineTensorBytes;
+}
+
 Value element_at(std::string_view bytes, std::uint64_t index, DataType type) {
   if (type == DataType::kFloat) return Value::real(load<float>(bytes, index), type);
   if (type == DataType::kDouble) return Value::real(load<double>(bytes, index), type);
@@ -178,17 +182,17 @@ void StoredTensor::check_within(const ExternalData& place, std::uint64_t file_by
 }
 
 void StoredTensor::validate(std::optional<std::uint64_t> file_bytes) const {
-  const auto is_large = [](std::string_view record) {
+  const auto has_payload = [](std::string_view record) {
     return ExternalData::of(record) || !wire::select(record, Payload::kField).empty();
   };
   if (sparse_) {
     listed_values().validate(file_bytes);
-    if (!is_large(indices_)) std::ignore = sparse_positions();
+    if (!has_payload(indices_)) std::ignore = sparse_positions();
   } else if (const auto external = ExternalData::of(record_)) {
     check_within(*external, file_bytes.value_or(UINT64_MAX));
   } else if (dtype_ == DataType::kString) {
     std::ignore = strings();
-  } else if (!is_large(record_)) {
+  } else if (!has_payload(record_)) {
     scan([](std::string_view /*chunk*/) {});
   } else if (const auto stored = range()) {
     check_size(stored->size);

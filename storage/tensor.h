@@ -85,6 +85,8 @@ class StoredTensor {
   const auto bits = static_cast<std::uint64_t>(bits_of(type));
   return bits >= 8 ? elements * (bits / 8) : ((elements * bits) + 7) / 8;
 }
+// More than 1 KiB: a weight rather than a setting.
+[[nodiscard]] bool is_large(const StoredTensor& tensor);
 // Element `index` of canonical bytes.
 [[nodiscard]] Value element_at(std::string_view bytes, std::uint64_t index, DataType type);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "engine/bulk/output_plan.h"
 
 namespace onnxql {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/bulk/model_job.h"
+#include "engine/bulk/output_plan.h"
 
 // One model from file to file, wherever its rewrite was planned.
 namespace onnxql {

@@ -105,6 +105,7 @@ std::string rewrite_share(Unpacker& task, Database::State& database, const TaskT
                     .weights = request.weights,
                     .verify = request.verify,
                     .before_replacing = [&](const ModelJob& job) { tools.keep_note(pack(job)); }};
+  files.data_users.has_rivals = true;
   const std::map<std::size_t, ModelJob> noted = noted_jobs(tools);
   const auto work = [&](ModelJob& job, std::size_t i) {
     const auto& [planned, reached, old_data] = steps[i];

@@ -69,8 +69,4 @@ void blame(Error& error, const std::string& path) {
   if (error.stage == Error::Stage::kModel && !error.message.starts_with(path)) error.message.insert(0, path + ": ");
 }
 
-bool is_large(const StoredTensor& tensor) {
-  return byte_count(element_count(tensor.dims()).value_or(0), tensor.dtype()) > kInlineTensorBytes;
-}
-
 }  // namespace onnxql

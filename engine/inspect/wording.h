@@ -21,7 +21,5 @@ namespace onnxql {
 [[nodiscard]] std::string literal(const Value& value);
 // Puts a model's path before the message, if the fault is that model's.
 void blame(Error& error, const std::string& path);
-// More than 1 KiB: a weight rather than a setting.
-[[nodiscard]] bool is_large(const StoredTensor& tensor);
 
 }  // namespace onnxql

@@ -121,24 +121,9 @@ struct Destination {
   Weights weights = Weights::kKeep;
 };
 
-// One model's share of a rewrite that was planned as a whole, so that it can be done elsewhere or tried again.
-struct RewriteTask {
-  std::size_t model = 0;
-  std::string output;  // Empty for a dry run.
-  // Identifies the source file as it was when planned. If it is another by now (an earlier try has rewritten it in
-  // place, say), the model fails and is left alone. Empty for no such check.
-  std::string stamp;
-};
-
-// One task for each model, but none for a symlink to a file that is itself replaced. Fails (kUsage) if two would get
-// one output, or an output would replace another source.
-[[nodiscard]] std::vector<RewriteTask> plan_rewrite(Database& database, const Destination& destination);
-
 struct RewriteOptions {
   Destination destination;
   std::optional<VerifyOptions> verify;  // With it, only results that pass are written.
-  // Does only these, with their outputs instead of the destination's path. `model` counts in the Database at hand.
-  std::optional<std::vector<RewriteTask>> tasks;
   // Hears of each model as it is done, in order, on the calling thread.
   std::function<void(const ModelReport&)> on_report;
 };

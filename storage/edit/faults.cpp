@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "storage/inference.h"
+#include "storage/onnx/operator_inference.h"
 #include "storage/onnx_fields.h"
 #include "storage/order.h"
 #include "storage/schemas.h"

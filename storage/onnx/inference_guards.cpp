@@ -5,15 +5,13 @@
 #include <ranges>
 #include <stdexcept>
 
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace onnxql {
 namespace {
 
 using Context = onnx::InferenceContext;
-
-// A chain of Gathers doubles the rank at each step, and a Reshape takes it from a declared size.
-constexpr std::int64_t kMostAxes = 1024;
 
 [[noreturn]] void refuse(const auto&... parts) { throw std::out_of_range(concat(parts...)); }
 
@@ -45,8 +43,8 @@ void check_inputs(const onnx::OpSchema& schema, const Context& context) {
     const std::string& name = formal_input(schema, slot).GetName();
     const auto& dims = context.getInputType(slot)->tensor_type().shape().dim();
     const std::int64_t length = dims.empty() || !dims[0].has_dim_value() ? 1 : dims[0].dim_value();
-    if (length > kMostAxes && (std::ranges::contains(kShapes, name) || schema.Name() == "ConstantOfShape"))
-      refuse("its ", name, " lists more than ", kMostAxes, " axes");
+    if (length > limits::kInferredRank && (std::ranges::contains(kShapes, name) || schema.Name() == "ConstantOfShape"))
+      refuse("its ", name, " lists more than ", limits::kInferredRank, " axes");
     if (length == 0 && name == "depth") refuse("its depth is empty");
     const onnx::TensorProto* divisor = name == "split" && dims.empty() ? context.getInputData(slot) : nullptr;
     if (divisor != nullptr && divisor->raw_data().find_first_not_of('\0') == std::string::npos)
@@ -106,8 +104,8 @@ void infer_guarded(const onnx::OpSchema& schema, Context& context) {
   schema.GetTypeAndShapeInferenceFunction()(context);
   if (schema.Name() == "Attention") mend_attention(context);
   for (std::size_t port = 0; port < context.getNumOutputs(); ++port) {
-    if (context.getOutputType(port)->tensor_type().shape().dim_size() > kMostAxes)
-      refuse("its result has more than ", kMostAxes, " axes");
+    if (context.getOutputType(port)->tensor_type().shape().dim_size() > limits::kInferredRank)
+      refuse("its result has more than ", limits::kInferredRank, " axes");
   }
 }
 

@@ -8,7 +8,6 @@
 #include <stdexcept>
 
 #include "base/text.h"
-#include "storage/inference.h"
 #include "storage/onnx/inference_guards.h"
 
 namespace onnxql {

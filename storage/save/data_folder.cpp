@@ -76,7 +76,8 @@ std::string DataFolder::place(const File& content, const std::string& wanted, Pe
 std::string DataFolder::add_copy(const std::string& source, const std::string& location) {
   const File content = File::open(source);
   std::optional<PendingFile> copy;
-  return place(content, location, [&](const std::string& path) -> PendingFile& {
+  const std::size_t created_before = created_.size();
+  std::string placed = place(content, location, [&](const std::string& path) -> PendingFile& {
     if (copy) return *copy;
     const FileStamp stamp = content.stamp();
     copy.emplace(path).take_mode_of(source, durable_);
@@ -84,6 +85,8 @@ std::string DataFolder::add_copy(const std::string& source, const std::string& l
     if (content.stamp() != stamp) fail_model(in_quotes(source), " changed while it was copied");
     return *copy;
   });
+  if (users_.has_rivals) created_.resize(created_before);
+  return placed;
 }
 
 std::string DataFolder::add(PendingFile& written, const std::string& location) {

@@ -10,7 +10,8 @@
 namespace onnxql {
 
 // Puts data files beside a model that is about to be written. It replaces no file: where a name is taken by other
-// content, the data gets a numbered name. Unless `commit` is called, the files that it made are deleted again.
+// content, the data gets a numbered name. Unless `commit` is called, the files that it made are deleted again,
+// except copies that another process may share by then.
 class DataFolder {
  public:
   DataFolder(std::string model_path, bool durable, DataUsers& users);

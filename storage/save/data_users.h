@@ -28,6 +28,9 @@ using DataUses = std::map<std::string, DataUse, std::less<>>;  // By location.
 // file's users lie in its folder or above. Each folder is read once. Threads may share this. Paths are entry paths.
 class DataUsers {
  public:
+  // Whether other processes save to the same folders, and so may come to need a copy that this one has made.
+  bool has_rivals = false;
+
   // Keeps the file for a model that is still being written, until `release`.
   void hold(const std::string& data, const std::string& model);
   void release(const std::string& data);

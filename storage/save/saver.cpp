@@ -79,10 +79,6 @@ bool is_new_and_large(std::string_view record) {
                          : Payload::decode(payload).store != 0;
 }
 
-bool is_large(const StoredTensor& tensor) {
-  return byte_count(element_count(tensor.dims()).value_or(0), tensor.dtype()) > kInlineTensorBytes;
-}
-
 // Keeps the other keys, since the file's content is the same.
 std::string with_location(std::string_view record, std::string_view location) {
   return wire::transform(record, fields::tensor::kExternalData, [&](std::string_view entry) {

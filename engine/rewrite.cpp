@@ -2,25 +2,12 @@
 
 #include "onnxql/rewrite.h"
 
-#include "base/text.h"
 #include "engine/bulk/file_rewrite.h"
 #include "engine/bulk/output_plan.h"
 #include "engine/cluster/jobs.h"
 #include "engine/verify/verifier.h"
 
 namespace onnxql {
-namespace {
-
-std::vector<std::uint32_t> models_of(std::span<const RewriteTask> tasks, const Sources& sources) {
-  std::vector<std::uint32_t> models;
-  for (const RewriteTask& task : tasks) {
-    if (task.model >= sources.size()) fail_usage("there is no model number ", task.model);
-    models.push_back(static_cast<std::uint32_t>(task.model));
-  }
-  return models;
-}
-
-}  // namespace
 
 std::vector<ModelReport> rewrite(Database& database, std::span<const Script> scripts, const RewriteOptions& options,
                                  Observer& observer) {
@@ -32,8 +19,9 @@ std::vector<ModelReport> rewrite(Database& database, std::span<const Script> scr
   Sources& sources = state.sources;
   sources.prefer_files();
   sources.warn(observer);
-  const std::vector<RewriteTask> tasks = options.tasks ? *options.tasks : plan_rewrite(database, options.destination);
-  const std::vector<std::uint32_t> models = models_of(tasks, sources);
+  const std::vector<RewriteTask> tasks = plan_rewrite(database, options.destination);
+  std::vector<std::uint32_t> models;
+  for (const RewriteTask& task : tasks) models.push_back(static_cast<std::uint32_t>(task.model));
   ScriptReach reach(sources, statements);
 
   std::vector<ModelReport> reports;
