@@ -41,7 +41,7 @@ std::int64_t count_of(Database& database, std::string_view query) {
 
 // Each timed run compiles the text and matches afresh. Only the graphs and their indexes stay.
 void match(const std::string& zoo, std::span<const std::string> named_queries) {
-  constexpr int kRuns = 30;
+  constexpr int kRuns = 300;
   Database database({.threads = 1, .keep_models = true});
   database.add(zoo);
   for (const std::string& named : named_queries) {

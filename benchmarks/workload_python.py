@@ -10,7 +10,7 @@ from measure import expect, run
 from patterns import PATTERNS
 from report import duration, print_table, verdict
 
-RUNS = 30  # As in engine.cpp.
+RUNS = 300  # As in engine.cpp.
 MOST = 1.2
 MILLION_ROWS = "UNWIND range(1, 1000000) AS i RETURN i, i / 2.0 AS half, i % 2 = 0 AS even"
 

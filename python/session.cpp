@@ -69,7 +69,7 @@ class CallObserver final : public Observer {
  private:
   void append(const char* list, const Error& error, std::string_view path) {
     const nb::gil_scoped_acquire gil;
-    call_.attr(list).attr("append")(to_exception(error, path));
+    call_.attr("note")(list, to_exception(error, path));
   }
 
   nb::handle call_;
@@ -117,14 +117,6 @@ Options options_of(const nb::tuple& limits) {
           .keep_models = nb::cast<bool>(limits[3])};
 }
 
-// The fields that every call reads. Python caches where an attribute lies only if its name is interned.
-struct CallFields {
-  nb::handle limits = PyUnicode_InternFromString("limits");
-  nb::handle parameters = PyUnicode_InternFromString("parameters");
-  nb::handle functions = PyUnicode_InternFromString("functions");
-  nb::handle cluster = PyUnicode_InternFromString("cluster");
-};
-
 }  // namespace
 
 void Origin::consult(const std::function<void(Database&)>& use) const {
@@ -162,17 +154,22 @@ void Session::use(const std::function<void()>& work) {
 }
 
 Rows Session::run(nb::handle call, const std::function<void(Observer&, Rows&)>& work) {
-  static const CallFields field;
-  const nb::object dask = call.attr(field.cluster);
+  // Python remembers where an attribute lies only if its name is interned.
+  static const nb::handle cluster_name = PyUnicode_InternFromString("cluster");
+  static const nb::handle arguments_name = PyUnicode_InternFromString("arguments");
+  const auto arguments = nb::borrow<nb::tuple>(call.attr(arguments_name));
+  const nb::object functions = arguments[2];
+  const nb::object dask = call.attr(cluster_name);
   PythonCluster cluster(dask);
-  Options options = options_of(nb::borrow<nb::tuple>(call.attr(field.limits)));
+  Options options = options_of(nb::borrow<nb::tuple>(arguments[0]));
   options.cancelled = &cancelled_;
   options.cluster = dask.is_none() ? nullptr : &cluster;
-  const Value parameters = to_value(call.attr(field.parameters));
-  const std::vector<std::string> function_names = texts_of(call.attr(field.functions));
+  const Value parameters = nb::bool_(arguments[1]) ? to_value(arguments[1]) : Value::map({});
+  const auto function_names = nb::bool_(functions) ? texts_of(functions) : std::vector<std::string>();
   Rows rows;
   use([&] {
     call_ = call;
+    python_functions_ = functions;
     database_.options() = options;
     database_.clear_parameters();
     for (const auto& [name, value] : parameters.as_map().entries) database_.set_parameter(name, value);
@@ -201,12 +198,12 @@ Value Session::call_function(const std::string& name, std::span<const Value> arg
   try {
     nb::list objects;
     for (const Value& argument : arguments) objects.append(to_python(argument, during));
-    return to_value(call_.attr("functions")[to_str(name)](*objects));
+    return to_value(python_functions_[to_str(name)](*objects));
   } catch (const nb::builtin_exception& error) {
     throw Error(Error::Stage::kRun, name + "() gave a wrong result: " + error.what());
   } catch (const nb::python_error& error) {
     std::ignore = error.what();  // Before Python 3.12, only this makes an instance of the exception.
-    call_.attr("causes").attr("append")(error.value());
+    call_.attr("note")("causes", error.value());
     throw Error(error.matches(PyExc_Exception) ? Error::Stage::kRun : Error::Stage::kStopped,
                 name + "() raised " + text_of(nb::repr(error.value())));
   }

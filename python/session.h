@@ -57,7 +57,8 @@ class Session : public std::enable_shared_from_this<Session> {
   std::mutex mutex_;
   std::atomic<bool> cancelled_ = false;
   std::uint64_t edition_ = 0;
-  nb::handle call_;  // While one runs.
+  nb::handle call_;              // While one runs.
+  nb::handle python_functions_;  // Those of `call_`, by name.
 };
 
 }  // namespace onnxql::python

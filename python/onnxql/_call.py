@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from onnxql import _native
@@ -22,19 +21,27 @@ OnError: TypeAlias = Literal["raise", "warn"]
 _FAILURES_SHOWN = 10
 
 
-@dataclass(slots=True)
 class Call:
-    """The extension reads the first fields, and fills the lists."""
+    """The extension reads the arguments, and tells of what happens through `note`."""
 
-    # The threads, timeout, memory and keep_models of a Database.
-    limits: tuple[int, float, int, bool] = (0, 0, 0, False)
-    errors: OnError = "raise"
-    parameters: Mapping[str, object] = field(default_factory=dict)
-    functions: Functions = field(default_factory=dict)
+    warnings: Sequence[Error] = ()
+    failures: Sequence[Error] = ()
+    causes: Sequence[BaseException] = ()  # What functions have raised.
     cluster: DaskCluster | None = None
-    warnings: list[Error] = field(default_factory=list)
-    failures: list[Error] = field(default_factory=list)
-    causes: list[BaseException] = field(default_factory=list)  # What functions have raised.
+
+    def __init__(
+        self,
+        functions: Functions,
+        parameters: Mapping[str, object] | None = None,
+        limits: tuple[int, float, int, bool] = (0, 0.0, 0, False),
+        errors: OnError = "raise",
+    ) -> None:
+        """`limits` are the threads, timeout, memory and keep_models of a Database."""
+        self.arguments = limits, parameters, functions
+        self.errors = errors
+
+    def note(self, kind: Literal["warnings", "failures", "causes"], error: BaseException) -> None:
+        vars(self).setdefault(kind, []).append(error)
 
     def run(self, method: Callable[..., T], *arguments: object) -> T:
         try:

@@ -248,8 +248,8 @@ class Database:
         return self._open
 
     def _call(self, params: Params | None = None, named: Params | None = None) -> Call:
-        merged = {**(params or {}), **(named or {})}
-        call = Call(self._limits, self._errors, merged, self._functions)
+        merged = {**params, **(named or {})} if params else named
+        call = Call(self._functions, merged, self._limits, self._errors)
         if self._client is not None:
             from onnxql._dask import DaskCluster
 

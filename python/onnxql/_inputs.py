@@ -90,19 +90,20 @@ def optional_path(path: Path | None) -> bytes | None:
     return None if path is None else path_of(path)
 
 
-def _is_text(script: object) -> bool:
-    if not isinstance(script, str) or _SCRIPT_NAME.fullmatch(script):
-        return False
-    # A statement can end like a file's name with spaces. Unlike pathlib, this takes any text.
-    return not (script[-4:].lower() == ".oql" and os.path.isfile(script))  # noqa: PTH113
-
-
 def scripts_of(scripts: Scripts) -> list[tuple[str, str]]:
     """The text and the name of each."""
-    return [
-        (script, "") if _is_text(script) else _native.read_script(path_of(script))
-        for script in listed(scripts)
-    ]
+    if not isinstance(scripts, str):
+        return [
+            scripts_of(script)[0]
+            if isinstance(script, str)
+            else _native.read_script(path_of(script))
+            for script in listed(scripts)
+        ]
+    may_be_name = scripts[:4] == "std:" or scripts[-4:] in (".oql", ".OQL")
+    # A statement can end like a file's name with spaces. Unlike pathlib, isfile takes any text.
+    if may_be_name and (_SCRIPT_NAME.fullmatch(scripts) or os.path.isfile(scripts)):  # noqa: PTH113
+        return [_native.read_script(path_of(scripts))]
+    return [(scripts, "")]
 
 
 def plain(value: object) -> object:
