@@ -158,14 +158,15 @@ Rows Session::run(nb::handle call, const std::function<void(Observer&, Rows&)>& 
   static const nb::handle cluster_name = PyUnicode_InternFromString("cluster");
   static const nb::handle arguments_name = PyUnicode_InternFromString("arguments");
   const auto arguments = nb::borrow<nb::tuple>(call.attr(arguments_name));
+  const nb::object given = arguments[1];
   const nb::object functions = arguments[2];
   const nb::object dask = call.attr(cluster_name);
   PythonCluster cluster(dask);
   Options options = options_of(nb::borrow<nb::tuple>(arguments[0]));
   options.cancelled = &cancelled_;
   options.cluster = dask.is_none() ? nullptr : &cluster;
-  const Value parameters = nb::bool_(arguments[1]) ? to_value(arguments[1]) : Value::map({});
-  const auto function_names = nb::bool_(functions) ? texts_of(functions) : std::vector<std::string>();
+  const Value parameters = given.is_none() || nb::len(given) == 0 ? Value::map({}) : to_value(given);
+  const auto function_names = nb::len(functions) == 0 ? std::vector<std::string>() : texts_of(functions);
   Rows rows;
   use([&] {
     call_ = call;
