@@ -1,10 +1,14 @@
-cmake_minimum_required(VERSION 3.28)
+cmake_minimum_required(VERSION 4.4)
 if(SKBUILD)
   include(cmake/environment.cmake)
 endif()
 project(onnxql VERSION 0.1.0 DESCRIPTION "A graph database for ONNX models" LANGUAGES CXX)
 
-set(CMAKE_CXX_STANDARD 23)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "onnxql needs GCC 16. `make env` installs it.")
+endif()
+
+set(CMAKE_CXX_STANDARD 23)  # The newest that GCC 16 does not treat as a draft.
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -22,7 +26,8 @@ endif()
 find_program(MOLD mold)
 if(MOLD)
   cmake_path(GET MOLD PARENT_PATH mold_folder)  # It need not be on PATH.
-  add_link_options(-fuse-ld=mold -B${mold_folder})
+  # mold cannot read the linker script through which GCC adds libatomic, which nothing here needs.
+  add_link_options(-fuse-ld=mold -B${mold_folder} $<$<CXX_COMPILER_ID:GNU>:-fno-link-libatomic>)
 endif()
 
 find_package(Threads REQUIRED)

@@ -3,8 +3,8 @@ channels:
   - conda-forge
 dependencies:
   # Toolchain
-  - cxx-compiler
-  - cmake>=3.28
+  - gxx>=16
+  - cmake>=4.4
   - ninja
   - ccache
   - mold

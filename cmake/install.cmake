@@ -31,7 +31,7 @@ set_target_properties(onnxql_library PROPERTIES OUTPUT_NAME onnxql EXPORT_NAME o
 target_link_libraries(onnxql_library PRIVATE onnxql_engine)
 target_link_options(onnxql_library PRIVATE LINKER:--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map
                     LINKER:-Bsymbolic-functions LINKER:--no-undefined)
-target_compile_features(onnxql_library INTERFACE cxx_std_20)
+target_compile_features(onnxql_library INTERFACE cxx_std_23)
 
 install(TARGETS onnxql DESTINATION bin)
 install(TARGETS onnxql_library EXPORT onnxql DESTINATION lib INCLUDES DESTINATION include)

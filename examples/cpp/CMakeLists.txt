@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 project(fuse_silu LANGUAGES CXX)
 
 find_package(onnxql 0.1 REQUIRED)

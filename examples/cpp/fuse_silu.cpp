@@ -3,18 +3,18 @@
 #include <onnxql/onnxql.h>
 #include <onnxql/rewrite.h>
 
-#include <iostream>
+#include <print>
 
 int main(int argc, char** argv) try {
   if (argc != 3) {
-    std::cerr << "usage: fuse_silu SOURCE OUTPUT\n";
+    std::println(stderr, "usage: fuse_silu SOURCE OUTPUT");
     return 2;
   }
   onnxql::Database database;
   database.add(argv[1]);
 
   const onnxql::Table found = database.query("MATCH m:Mul(x, Sigmoid(x)) RETURN m.model.name, m");
-  for (const onnxql::List& row : found.rows) std::cout << row[0].as_string() << ": " << to_text(row[1]) << '\n';
+  for (const onnxql::List& row : found.rows) std::println("{}: {}", row[0].as_string(), to_text(row[1]));
 
   const onnxql::Script rule{"MATCH y = Mul(x, Sigmoid(x)) REPLACE y WITH com.microsoft.QuickGelu(x) {alpha: 1.0}"};
   const onnxql::RewriteOptions options{.destination = onnxql::Destination::at(argv[2]),
@@ -23,15 +23,14 @@ int main(int argc, char** argv) try {
   int status = 0;
   for (const onnxql::ModelReport& report : onnxql::rewrite(database, {&rule, 1}, options, silent)) {
     if (report.error) {
-      std::cerr << report.path << ": " << report.error->render() << '\n';
+      std::println(stderr, "{}: {}", report.path, report.error->render());
       status = 1;
     } else if (report.changed) {
-      std::cout << report.output << ": " << report.operators_before << " -> " << report.operators_after
-                << " operators\n";
+      std::println("{}: {} -> {} operators", report.output, report.operators_before, report.operators_after);
     }
   }
   return status;
 } catch (const onnxql::Error& error) {
-  std::cerr << error.render() << '\n';
+  std::println(stderr, "{}", error.render());
   return 2;
 }
