@@ -50,6 +50,16 @@ bool holds(const StoredTensor& tensor, std::int64_t number) {
 
 bool divides(const OpType& op) { return op.domain().empty() && (op.name() == "Div" || op.name() == "Mod"); }
 
+// ONNX Runtime crashes on odd constants in many kernels. These withstand them, and are spared a process of their own.
+bool is_sturdy(const OpType& op) {
+  return op.domain().empty() &&
+         lists_word(
+             "Add Sub Mul Div Neg Reciprocal Sqrt Pow Exp Sin Cos Floor Ceil Equal Not Where Cast Identity Shape "
+             "Reshape Transpose Squeeze Unsqueeze Concat Slice Gather Expand Tile Range ConstantOfShape "
+             "BatchNormalization",
+             op.name());
+}
+
 std::string name_of_item(FoldId id) { return concat('t', index_of(id)); }
 
 }  // namespace
@@ -312,7 +322,8 @@ void Folder::run_session(std::span<const FoldId> wanted) {
   const std::string bytes = Expansion(skeleton, model_.stores()).bytes();
   std::vector<TensorData> results;
   try {
-    results = Session::of_bytes(bytes).run(inputs, outputs);
+    const auto sturdy = [&](std::uint32_t number) { return is_sturdy(op_type(nodes_[number].op)); };
+    results = Session::evaluate(bytes, inputs, outputs, !std::ranges::all_of(nodes, sturdy));
   } catch (const Error& error) {
     if (error.stage != Error::Stage::kModel) throw;
     throw Refusal{

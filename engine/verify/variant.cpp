@@ -118,7 +118,7 @@ Results Variant::run(const Tensors& inputs) {
   std::optional<Session> once = is_random_ ? std::exchange(session_, std::nullopt) : std::nullopt;
   std::vector<Session::Input> feeds;
   for (const auto& [name, data] : inputs) feeds.push_back(Session::Input::of(name, data));
-  auto values = (once ? *once : *session_).run_flattened(feeds, fetched_);
+  auto values = (once ? *once : *session_).run(feeds, fetched_);
   Results results;
   for (auto&& [name, value] : std::views::zip(wanted_, values)) results[name] = std::move(value);
   return results;

@@ -6,11 +6,16 @@
 #include <algorithm>
 #include <future>
 
+#include "base/child_process.h"
+#include "base/pack.h"
 #include "base/text.h"
 #include "base/watch.h"
 
 namespace onnxql {
 namespace {
+
+// Held shared during each use of the library, so that a child process inherits none of its locks.
+std::shared_mutex in_use;
 
 const OrtApi& load_api() {
   // RTLD_LOCAL keeps it apart from any other copy in the process, such as that of Python's onnxruntime.
@@ -191,33 +196,57 @@ struct Session::Handle {
 Session::Session(std::unique_ptr<Handle> handle) : handle_(std::move(handle)) {}
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
-Session::~Session() = default;
 
-Session Session::of_bytes(std::string_view model) {
+Session::~Session() {
+  const std::shared_lock lock(in_use);
+  handle_.reset();
+}
+
+std::vector<TensorData> Session::evaluate(std::string_view model, std::span<const Input> inputs,
+                                          std::span<const std::string> outputs, bool isolated) {
+  std::shared_lock lock(in_use);
   OrtEnv* env = environment();
-  return Session(std::make_unique<Handle>(
-      make<OrtSession>(api().CreateSessionFromArray, env, model.data(), model.size(), session_options(1).get())));
+  const auto compute = [&] {
+    const Handle once{
+        make<OrtSession>(api().CreateSessionFromArray, env, model.data(), model.size(), session_options(1).get())};
+    std::vector<TensorData> tensors;
+    for (Owned<OrtValue>& value : once.run(nullptr, inputs, outputs)) {
+      if (kind_of(value.get()) != ONNX_TYPE_TENSOR) fail_model("the result is not a tensor");
+      tensors.push_back(tensor_from(value.get()));
+      value.reset();
+    }
+    return tensors;
+  };
+  if (!isolated) return compute();
+
+  lock.unlock();
+  struct Outcome {
+    std::vector<TensorData> tensors;
+    std::optional<Error> error;
+  };
+  const auto packed = in_child_process(in_use, [&] {
+    try {
+      return pack(Outcome{.tensors = compute()});
+    } catch (const Error& error) {
+      return pack(Outcome{.error = error});
+    }
+  });
+  if (!packed) fail_model("ONNX Runtime crashes on it");
+  auto outcome = unpack<Outcome>(*packed);
+  if (outcome.error) throw Error(*outcome.error);
+  return std::move(outcome.tensors);
 }
 
 Session Session::of_file(const std::string& path, int threads) {
+  const std::shared_lock lock(in_use);
   OrtEnv* env = environment();
   return Session(std::make_unique<Handle>(
       make<OrtSession>(api().CreateSession, env, path.c_str(), session_options(threads).get())));
 }
 
-std::vector<TensorData> Session::run(std::span<const Input> inputs, std::span<const std::string> outputs) {
-  std::vector<TensorData> tensors;
-  for (Owned<OrtValue>& value : handle_->run(nullptr, inputs, outputs)) {
-    if (kind_of(value.get()) != ONNX_TYPE_TENSOR) fail_model("the result is not a tensor");
-    tensors.push_back(tensor_from(value.get()));
-    value.reset();
-  }
-  return tensors;
-}
-
-std::vector<std::vector<TensorData>> Session::run_flattened(std::span<const Input> inputs,
-                                                            std::span<const std::string> outputs) {
+std::vector<std::vector<TensorData>> Session::run(std::span<const Input> inputs, std::span<const std::string> outputs) {
   constexpr std::chrono::milliseconds kPollInterval{50};
+  const std::shared_lock lock(in_use);
   const auto options = make<OrtRunOptions>(api().CreateRunOptions);
   auto running = std::async(std::launch::async, [&] { return handle_->run(options.get(), inputs, outputs); });
   try {

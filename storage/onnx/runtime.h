@@ -27,8 +27,11 @@ class Session {
     std::span<const std::string> strings;
   };
 
-  // From a serialized ModelProto, at the lowest cost: it runs on the calling thread alone.
-  static Session of_bytes(std::string_view model);
+  // Runs a serialized ModelProto once, on the calling thread, and gives one tensor for each name. Fails if an output
+  // is a sequence, a map or an empty optional. With `isolated`, a child process does it, and a crash is a failure too.
+  [[nodiscard]] static std::vector<TensorData> evaluate(std::string_view model, std::span<const Input> inputs,
+                                                        std::span<const std::string> outputs, bool isolated);
+
   // External data is looked for beside the file.
   static Session of_file(const std::string& path, int threads);
 
@@ -36,12 +39,10 @@ class Session {
   Session& operator=(Session&&) noexcept;
   ~Session();
 
-  // One tensor for each name. Fails if an output is a sequence, a map or an empty optional.
-  [[nodiscard]] std::vector<TensorData> run(std::span<const Input> inputs, std::span<const std::string> outputs);
   // For each name, the tensors that it holds in order: a sequence's items, or a map's keys and then its values.
-  // Unlike `run`, this stops half way if the watch says so, at the cost of a thread.
-  [[nodiscard]] std::vector<std::vector<TensorData>> run_flattened(std::span<const Input> inputs,
-                                                                   std::span<const std::string> outputs);
+  // It stops half way if the watch says so.
+  [[nodiscard]] std::vector<std::vector<TensorData>> run(std::span<const Input> inputs,
+                                                         std::span<const std::string> outputs);
 
  private:
   struct Handle;
