@@ -90,3 +90,22 @@ def test_a_result_past_two_gigabytes_goes_external(peak_megabytes, tmp_path):
     assert peak_megabytes("rewrite", "big.onnx", "-e", grow, "-o", "out") < 200
     assert locations(tmp_path / "out/big.onnx") == ["big.onnx.data"] * 2
     assert end_of(tmp_path / "out", bare(tmp_path / "out/big.onnx").graph.initializer[0]) == MARK
+
+
+# It makes a tensor of max(x) ^ 8 elements.
+SIZED_BY_VALUES = """g (float[64] x) => (float y) <float eight = {8}, int64[1] one = {1}> {
+  r = Relu(x) m = ReduceMax(r) p = Pow(m, eight) n = Cast<to=7>(p) size = Add(n, one)
+  big = Expand(m, size) y = ReduceMax<keepdims=0>(big) }"""
+RESPELL = "MATCH y = Relu(x) REPLACE y WITH Max(x, 0)"
+
+
+def test_verifying_leaves_out_trials_whose_tensors_swell(peak_megabytes, save_model):
+    path = save_model(SIZED_BY_VALUES)
+    assert peak_megabytes("rewrite", path, "-e", RESPELL, "--dry-run", "--verify") < 150
+
+
+def test_verifying_keeps_to_the_memory_budget(run, save_model):
+    options = ["--dry-run", "--range", "11..12", "--memory", "400M"]
+    done = run("rewrite", save_model(SIZED_BY_VALUES), "-e", RESPELL, *options, status=3)
+    assert "not verified" in done.stderr
+    assert "memory budget" in done.stderr

@@ -112,13 +112,19 @@ Variant::Variant(const Model& model, const std::set<std::string>& wanted, const 
   session_ = Session::of_file(path_, threads_);
 }
 
+void Variant::forbid_growth() {
+  constexpr std::uint64_t kFactor = 8;
+  constexpr std::uint64_t kAlwaysAllowed = std::uint64_t{4} << 20U;
+  meter_.allowed = std::min(meter_.allowed, std::max(kAlwaysAllowed, kFactor * meter_.largest));
+}
+
 Results Variant::run(const Tensors& inputs) {
   // A session's random numbers go on from run to run, so only a new one starts at the seed.
   if (!session_) session_ = Session::of_file(path_, threads_);
   std::optional<Session> once = is_random_ ? std::exchange(session_, std::nullopt) : std::nullopt;
   std::vector<Session::Input> feeds;
   for (const auto& [name, data] : inputs) feeds.push_back(Session::Input::of(name, data));
-  auto values = (once ? *once : *session_).run(feeds, fetched_);
+  auto values = (once ? *once : *session_).run(feeds, fetched_, meter_);
   Results results;
   for (auto&& [name, value] : std::views::zip(wanted_, values)) results[name] = std::move(value);
   return results;

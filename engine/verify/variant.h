@@ -35,6 +35,8 @@ class Variant {
   Variant(const Model& model, const std::set<std::string>& wanted, const Tensors& cut, int threads);
 
   [[nodiscard]] Results run(const Tensors& inputs);
+  // From now on, a run fails if it makes tensors far larger than the runs so far have made.
+  void forbid_growth();
 
  private:
   ScratchFolder folder_;
@@ -44,6 +46,7 @@ class Variant {
   int threads_;
   bool is_random_ = false;
   std::optional<Session> session_;
+  Session::Meter meter_;
 };
 
 }  // namespace onnxql

@@ -51,6 +51,7 @@ class Verifier {
                [&] { original_.emplace(model_.origin(), origin_names(), Tensors(), threads_); });
     std::optional<Trial> trial = first_trial();
     const int guess = trial->guess;
+    original_->forbid_growth();  // Later trials have larger values, which some models take for sizes.
     explaining("the result does not load: ", [&] { edited_.emplace(model_, names(&Probe::now), Tensors(), threads_); });
     const bool cheap = is_cheap(*trial);
     for (int number = 0; number < InputMaker::kTrials && (cheap || !has_evidence_); ++number) {

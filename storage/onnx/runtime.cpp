@@ -76,17 +76,40 @@ Owned<T> make(Function function, Arguments... arguments) {
   return Owned<T>(call<T*>(function, arguments...));
 }
 
+OrtAllocator* allocator() { return call<OrtAllocator*>(api().GetAllocatorWithDefaultOptions); }
+
+thread_local Session::Meter* current_meter = nullptr;
+
+// A tensor can have any size, so the budget must be asked before it is made.
+void* allocate_within_budget(OrtAllocator* /*self*/, std::size_t bytes) {
+  if (current_meter != nullptr) {
+    if (bytes > current_meter->allowed) throw std::length_error("a tensor grows out of proportion");
+    current_meter->largest = std::max<std::uint64_t>(current_meter->largest, bytes);
+  }
+  try {
+    watch::reserve(bytes);
+  } catch (const Error& error) {
+    throw std::length_error(error.message);  // ONNX Runtime passes on only the standard's exceptions.
+  }
+  return allocator()->Alloc(allocator(), bytes);
+}
+
 // Never released: other static objects may be gone by then.
 OrtEnv* environment() {
   static auto* const created = [] {
     auto* env = call<OrtEnv*>(api().CreateEnv, ORT_LOGGING_LEVEL_FATAL, "onnxql");
     check(api().DisableTelemetryEvents(env));
+    static OrtAllocator budgeted{
+        .version = ORT_API_VERSION,
+        .Alloc = allocate_within_budget,
+        .Free = [](OrtAllocator* /*self*/, void* memory) { allocator()->Free(allocator(), memory); },
+        .Info = [](const OrtAllocator* /*self*/) { return allocator()->Info(allocator()); },
+        .Reserve = allocate_within_budget};
+    check(api().RegisterAllocator(env, &budgeted));
     return env;
   }();
   return created;
 }
-
-OrtAllocator* allocator() { return call<OrtAllocator*>(api().GetAllocatorWithDefaultOptions); }
 
 Owned<OrtSessionOptions> session_options(int threads) {
   auto options = make<OrtSessionOptions>(api().CreateSessionOptions);
@@ -95,6 +118,7 @@ Owned<OrtSessionOptions> session_options(int threads) {
   check(api().DisableCpuMemArena(options.get()));
   check(api().DisableMemPattern(options.get()));
   check(api().SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_FATAL));
+  check(api().AddSessionConfigEntry(options.get(), "session.use_env_allocators", "1"));
   check(api().AddSessionConfigEntry(options.get(), "session.disable_prepacking", "1"));
   check(api().AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
   return options;
@@ -244,11 +268,16 @@ Session Session::of_file(const std::string& path, int threads) {
       make<OrtSession>(api().CreateSession, env, path.c_str(), session_options(threads).get())));
 }
 
-std::vector<std::vector<TensorData>> Session::run(std::span<const Input> inputs, std::span<const std::string> outputs) {
+std::vector<std::vector<TensorData>> Session::run(std::span<const Input> inputs, std::span<const std::string> outputs,
+                                                  Meter& meter) {
   constexpr std::chrono::milliseconds kPollInterval{50};
   const std::shared_lock lock(in_use);
   const auto options = make<OrtRunOptions>(api().CreateRunOptions);
-  auto running = std::async(std::launch::async, [&] { return handle_->run(options.get(), inputs, outputs); });
+  auto running = std::async(std::launch::async, [&, outer = watch::current()] {
+    const watch::Scope scope({}, outer);
+    current_meter = &meter;
+    return handle_->run(options.get(), inputs, outputs);
+  });
   try {
     while (running.wait_for(kPollInterval) != std::future_status::ready) watch::poll();
   } catch (const Error&) {

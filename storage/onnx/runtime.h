@@ -27,6 +27,12 @@ class Session {
     std::span<const std::string> strings;
   };
 
+  // The sizes of the tensors that runs make, in bytes.
+  struct Meter {
+    std::uint64_t largest = 0;
+    std::uint64_t allowed = UINT64_MAX;  // A run that wants a larger one fails.
+  };
+
   // Runs a serialized ModelProto once, on the calling thread, and gives one tensor for each name. Fails if an output
   // is a sequence, a map or an empty optional. With `isolated`, a child process does it, and a crash is a failure too.
   [[nodiscard]] static std::vector<TensorData> evaluate(std::string_view model, std::span<const Input> inputs,
@@ -40,9 +46,9 @@ class Session {
   ~Session();
 
   // For each name, the tensors that it holds in order: a sequence's items, or a map's keys and then its values.
-  // It stops half way if the watch says so.
+  // It keeps to the memory budget, and stops half way if the watch says so.
   [[nodiscard]] std::vector<std::vector<TensorData>> run(std::span<const Input> inputs,
-                                                         std::span<const std::string> outputs);
+                                                         std::span<const std::string> outputs, Meter& meter);
 
  private:
   struct Handle;
