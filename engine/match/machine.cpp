@@ -164,7 +164,7 @@ bool Machine::is_taken(VertexId v, Register place) const {
   });
 }
 
-bool Machine::place(const Instruction& in) {
+[[gnu::always_inline]] inline bool Machine::place(const Instruction& in) {
   if (!binding_.has(in.from)) return false;
   const VertexId v = binding_.vertex(in.from);
   const Vertex& vertex = (*topology_)[v];
@@ -182,7 +182,7 @@ bool Machine::place(const Instruction& in) {
   return true;
 }
 
-bool Machine::commutes(const Instruction& in) {
+[[gnu::always_inline]] inline bool Machine::commutes(const Instruction& in) {
   if (in.order != OperandOrder::kByOperator) return in.order == OperandOrder::kUnordered;
   const VertexId v = binding_.vertex(in.from);
   const OpId op = (*topology_)[v].op;
@@ -192,7 +192,7 @@ bool Machine::commutes(const Instruction& in) {
   return !broadcast || equals(broadcast->value(*open_->model), Value::integer(0)) == true;
 }
 
-bool Machine::is_picked(const Instruction& in, std::uint32_t slot) const {
+[[gnu::always_inline]] inline bool Machine::is_picked(const Instruction& in, std::uint32_t slot) const {
   for (std::uint32_t earlier = 0; earlier < in.number; ++earlier) {
     if (binding_[in.picks + earlier] == slot) return true;
   }
@@ -204,7 +204,7 @@ std::uint32_t Machine::written_slot(const Instruction& in) const {
 }
 
 // Most picks leave no choice, and so need no point to come back to.
-bool Machine::pick_only_choice(const Instruction& in) {
+[[gnu::always_inline]] inline bool Machine::pick_only_choice(const Instruction& in) {
   if (!binding_.has(in.from)) return false;
   const auto inputs = topology_->inputs(binding_.vertex(in.from));
   std::uint32_t only = Binding::kNull;
@@ -297,7 +297,7 @@ Flow Machine::pick(std::uint32_t pc) {
   return may_be_null(*in.term) ? attempt(Binding::kNull) : Flow::kMore;
 }
 
-bool Machine::operand(const Instruction& in) {
+[[gnu::always_inline]] inline bool Machine::operand(const Instruction& in) {
   if (!binding_.has(in.from)) return false;
   const TensorId t = topology_->input(binding_.vertex(in.from), slot_of(in));
   if (t == TensorId::kNone ? !may_be_null(*in.term) : in.term->kind == Kind::kAbsent) return false;
