@@ -31,7 +31,7 @@ class Run:
     notes: list[str]
 
 
-def run(command: Command) -> Run:
+def run(command: Command, statuses: Sequence[int] = (0,)) -> Run:
     """Runs a program to its end, or raises BenchmarkError with its last words."""
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         start = time.perf_counter()
@@ -44,7 +44,7 @@ def run(command: Command) -> Run:
         process.returncode = os.waitstatus_to_exitcode(status)
         stderr.seek(0)
         said = stderr.read().strip().split("\n")
-        if process.returncode != 0:
+        if process.returncode not in statuses:
             called = shlex.join(Path(word).name for word in command[:2])
             raise BenchmarkError(f"{called} exited with {process.returncode}: {said[-1]}")
         stdout.seek(0)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import workload_catalog
 import workload_engine
+import workload_features
 import workload_match
 import workload_python
 import workload_query
@@ -28,6 +29,7 @@ WORKLOADS: dict[str, tuple[str, Callable[[Bench], None]]] = {
     "scaling": ("Scaling", workload_engine.scaling),
     "edits": ("Edits", workload_engine.edits),
     "python": ("Python", workload_python.measure),
+    "features": ("Features", workload_features.measure),
 }
 
 
