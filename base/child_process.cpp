@@ -19,6 +19,8 @@
 namespace onnxql {
 namespace {
 
+constexpr std::chrono::milliseconds kPollInterval{50};
+
 [[noreturn]] void fail_to_start() { fail_model("cannot start a process: ", std::generic_category().message(errno)); }
 
 // The result is followed by its size, which tells a whole one from one that a crash cut short.
@@ -36,13 +38,12 @@ namespace {
 }
 
 std::string read_all(int pipe) {
-  constexpr int kPollMilliseconds = 50;
   std::string bytes;
   std::array<char, std::size_t{64} << 10U> buffer;
   while (true) {
     watch::poll();
     pollfd wanted{.fd = pipe, .events = POLLIN};
-    if (poll(&wanted, 1, kPollMilliseconds) <= 0) continue;
+    if (poll(&wanted, 1, kPollInterval.count()) <= 0) continue;
     const ssize_t count = read(pipe, buffer.data(), buffer.size());
     if (count == 0 || (count < 0 && errno != EINTR)) return bytes;
     if (count > 0) bytes.append(buffer.data(), count);
@@ -51,8 +52,9 @@ std::string read_all(int pipe) {
 
 }  // namespace
 
-std::optional<std::string> in_child_process(std::shared_mutex& quiet, const std::function<std::string()>& work) {
-  std::unique_lock lock(quiet);
+std::optional<std::string> in_child_process(std::shared_timed_mutex& quiet, const std::function<std::string()>& work) {
+  std::unique_lock lock(quiet, std::defer_lock);
+  while (!lock.try_lock_for(kPollInterval)) watch::poll();
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_to_start();
   const boost::scope::unique_fd from_child(ends[0]);

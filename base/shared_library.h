@@ -6,7 +6,8 @@
 
 namespace onnxql {
 
-// A library that is loaded when it is first needed, so that other runs start sooner. It is never unloaded.
+// A library that is loaded when it is first needed, so that other runs start sooner. It is never unloaded, and
+// stays apart from any other copy in the process.
 class SharedLibrary {
  public:
   explicit SharedLibrary(const char* file) : handle_(dlopen(file, RTLD_NOW | RTLD_LOCAL)) {

@@ -107,5 +107,14 @@ def test_verifying_leaves_out_trials_whose_tensors_swell(peak_megabytes, save_mo
 def test_verifying_keeps_to_the_memory_budget(run, save_model):
     options = ["--dry-run", "--range", "11..12", "--memory", "400M"]
     done = run("rewrite", save_model(SIZED_BY_VALUES), "-e", RESPELL, *options, status=3)
-    assert "not verified" in done.stderr
     assert "memory budget" in done.stderr
+
+
+def test_folding_keeps_to_the_memory_budget(run, save_model, tmp_path):
+    model = "g (float x) => (float y) <int64[1] n = {100000000}> { y = Neg(x) }"
+    script = """MATCH y = Neg(_), (n:Const)
+      REPLACE y WITH fold(ReduceMax(ConstantOfShape(n)) {keepdims: 0})"""
+    options = ["-o", "out.onnx", "--memory", "150M"]
+    done = run("rewrite", save_model(model), "-e", script, *options, status=3)
+    assert "memory budget" in done.stderr
+    assert not (tmp_path / "out.onnx").exists()

@@ -134,6 +134,11 @@ def test_fp16(apply):
         "g (float[3,4] x) => (float[3,4] y) <float k = {-1e10}> { y = Mul(x, k) }",
         """g (float[2,2,3] x) => (float[2,2,3] y) <float[2] one = {1, 1}, float[2] v = {1e-9, 1}> {
           y = BatchNormalization<epsilon=1e-12>(x, one, one, one, v) }""",
+        "g (float[3,4] x) => (float[3,4] y) { y = Mul(x, x) }",
+        """g (int64[2,8] x) => (int64[16] y) <int64[1] s = {16}> {
+          f = Cast<to=1>(x) r = Reshape(f, s) y = Cast<to=7>(r) }""",
+        """g (float[2,8] x) => (float[2,8] y) <float least = {1e-12}> {
+          n = ReduceL2(x) c = Clip(n, least) s = Shape(x) e = Expand(c, s) y = Div(x, e) }""",
     ],
 )
 def test_fp16_leaves_alone_what_it_cannot_hold(apply, model):
@@ -227,6 +232,23 @@ def test_dynamic_batch(apply, model):
             "Reshape",
         ),
         ("g (float[1,4] x) => (float[1,4] y) { y = Softmax<axis=0>(x) }", "Softmax"),
+        ("g (float[1,4] x) => (float[1,4] y) { y = Trilu(x) }", "Trilu"),
+        ("g (float[1,4] x) => (float[1,1] y) { t = Transpose(x) y = MatMul(x, t) }", "MatMul"),
+        (
+            "g (float[1,s] x) => (float[1,s] y) <int64[1] a = {0}> { y = ReduceL1(x, a) }",
+            "ReduceL1",
+        ),
+        ("g (float[2,s] x) => (float[2,s] y) <float[2,1] c = {1, 2}> { y = Sub(c, x) }", "Sub"),
+        (
+            """g (float[1,4] x) => (float[1,4] y) <int64[1] a = {1}> {
+              top = ReduceMax<keepdims=0>(x, a) y = Sub(x, top) }""",
+            "Sub",
+        ),
+        (
+            """g (float[1,3] x) => (float[1,3] y) <int64[1,2] i = {0, 1}, float[1] u = {9}> {
+              y = ScatterND(x, i, u) }""",
+            "ScatterND",
+        ),
         ("g (float[1,4] x) => (float[1,4] y) { y = Flatten<axis=0>(x) }", "Flatten"),
         (
             """g (float[1,4] x) => (float[1,2] y) <int64[2] s = {0, 0}, int64[2] e = {1, 2}>
@@ -306,3 +328,12 @@ def test_simplify_keeps_weights_that_differ_late_or_that_an_annotation_names(app
     annotation.quant_parameter_tensor_names.add(key="SCALE_TENSOR", value="scale")
     _, after = apply("simplify", model)
     assert names(after.graph.initializer) == ["scale", "A", "B"]
+
+
+@pytest.mark.parametrize(("scale", "folded"), [(3, True), (300, False)])
+def test_a_batch_norm_stays_if_half_precision_weights_would_overflow(apply, scale, folded):
+    model = f"""g (float16[1,1,2,2] x) => (float16[1,1,2,2] y)
+      <float[1,1,1,1] weight = {{1}}, float[1] scale = {{{scale}}}, float[1] zero = {{0}}> {{
+      w = Cast<to=10>(weight) s = Cast<to=10>(scale) z = Cast<to=10>(zero)
+      c = Conv(x, w) y = BatchNormalization(c, s, z, z, z) }}"""
+    assert ("BatchNormalization" not in operators(apply("simplify", model)[1])) == folded

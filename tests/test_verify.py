@@ -170,3 +170,10 @@ def test_a_tiny_change_with_a_large_effect_is_a_fault_in_a_stable_model(verify):
     model = """g (float[64] x) => (float[64] y) <float tiny = {1e-9}> {
       r = Relu(x) safe = Add(r, tiny) y = Log(safe) }"""
     assert verify(model, "MATCH y = Add(x, :Const) REPLACE y WITH x")["verdict"] == "different"
+
+
+def test_a_step_in_every_pixel_is_no_rounding(verify):
+    model = """g (float[3,512,512] x) => (uint8[3,512,512] y) <float k = {250}> {
+      a = Abs(x) m = Mul(a, k) y = Cast<to=2>(m) }"""
+    found = verify(model, "MATCH y = c:Cast(m) REPLACE y WITH c(Add(m, 1))")
+    assert found["verdict"] == "different"

@@ -47,7 +47,7 @@ class Conversion {
     }
     if (has_same_form()) return;
     for (const VertexId v : operators) check_meaning_stays(v);
-    // The converter gets the last two of these wrong.
+    // The converter gets broadcast axes and GroupNormalization wrong.
     const bool respells = moves_attributes() || loses_broadcast_axis() || type_.name() == "GroupNormalization";
     const std::optional<Model> converted = respells ? std::nullopt : convert(operators);
     std::size_t next_input = 0;

@@ -9,7 +9,6 @@
 #include "engine/model_run.h"
 #include "engine/rewrite/statement_run.h"
 #include "storage/edit/faults.h"
-#include "storage/edit/members.h"
 
 namespace onnxql {
 namespace {
@@ -147,20 +146,6 @@ ScriptOutcome run_script(std::span<const Statement> statements, Model& model, st
     }
   }
   return run.finish(statements);
-}
-
-std::vector<ReplacedTensor> replaced_tensors(const Model& model) {
-  const auto in_main = [&](TensorId t) {
-    return model.topology()[model.topology().producer(t)].graph == GraphId::kMain;
-  };
-  std::vector<ReplacedTensor> pairs;
-  for (const auto& [before, successor] : model.details().successors) {
-    if (index_of(before) >= model.origin().topology().size() || !in_main(before)) continue;
-    if (const TensorId now = survivor_of(model, successor); now != TensorId::kNone && in_main(now))
-      pairs.push_back({before, now});
-  }
-  std::ranges::sort(pairs, {}, &ReplacedTensor::before);
-  return pairs;
 }
 
 }  // namespace onnxql

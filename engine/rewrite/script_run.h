@@ -41,13 +41,4 @@ using ReadStatement = std::function<void(const Statement&, const Model&)>;
 [[nodiscard]] ScriptOutcome run_script(std::span<const Statement> statements, Model& model, std::uint32_t number = 0,
                                        const ReadStatement& on_read = {});
 
-// A tensor of `model.origin()`, and the tensor of `model` that its readers were given instead.
-struct ReplacedTensor {
-  TensorId before;
-  TensorId now;
-};
-// What REPLACE, INSERT AFTER and WRAP redirected, and the outputs of operators that were SET, as far as both tensors
-// lie in the main graph and `now` is still there. Ascending by `before`.
-[[nodiscard]] std::vector<ReplacedTensor> replaced_tensors(const Model& model);
-
 }  // namespace onnxql

@@ -17,12 +17,6 @@ void reset(Set& set) {
   if (!set.empty()) set = Set();
 }
 
-// Whether `v`, or an operator whose bodies hold it, is in the set.
-bool lies_in(const Model& model, VertexId v, const std::unordered_set<VertexId>& set) {
-  while (v != VertexId::kNone && !set.contains(v)) v = model.graph_of(v).owner;
-  return v != VertexId::kNone;
-}
-
 }  // namespace
 
 void Wiring::begin_row() {

@@ -33,10 +33,7 @@ class Region {
     for (const VertexId v : operators) note_borders(v);
   }
 
-  [[nodiscard]] bool holds(VertexId v) const {
-    while (v != VertexId::kNone && !members_.contains(v)) v = model_.graph_of(v).owner;
-    return v != VertexId::kNone;
-  }
+  [[nodiscard]] bool holds(VertexId v) const { return lies_in(model_, v, members_); }
 
   // A FunctionProto without name and domain. Its tensors are numbered, so that equal regions give equal bytes.
   [[nodiscard]] std::string body() const {

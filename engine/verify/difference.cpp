@@ -4,44 +4,16 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <limits>
 
-#include "base/small_float.h"
 #include "base/text.h"
 #include "base/watch.h"
+#include "engine/verify/numbers.h"
 
 namespace onnxql {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-// A tensor's elements as numbers. A complex one is two.
-class Numbers {
- public:
-  explicit Numbers(const TensorData& data)
-      : bytes_(data.bytes), type_(data.dtype), size_(element_count(data.dims).value_or(0)) {
-    if (!is_complex(type_)) return;
-    type_ = type_ == DataType::kComplex64 ? DataType::kFloat : DataType::kDouble;
-    size_ *= 2;
-  }
-
-  [[nodiscard]] std::uint64_t size() const { return size_; }
-  [[nodiscard]] double operator[](std::uint64_t i) const {
-    if (type_ == DataType::kFloat) {
-      float number = 0;
-      std::memcpy(&number, bytes_.data() + (i * sizeof number), sizeof number);
-      return number;
-    }
-    return element(i).as_double();
-  }
-  [[nodiscard]] Value element(std::uint64_t i) const { return element_at(bytes_, i, type_); }
-
- private:
-  std::string_view bytes_;
-  DataType type_;
-  std::uint64_t size_;
-};
 
 std::string list_text(std::span<const std::int64_t> numbers) {
   List items;
@@ -99,6 +71,7 @@ double survey(const Numbers& numbers, Gap& gap) {
 
 void compare_numbers(const TensorData& expected, const TensorData& found, double mean, Leeway leeway, Gap& gap) {
   constexpr double kMasked = -1e4;
+  constexpr std::uint64_t kFewSteps = 2;
   // Among zeros alone, nothing is relative.
   const double scale = mean == 0 ? 1 : mean + (leeway.half_precision ? 1e-3 : 0);
   const bool exact = !is_floating(expected.dtype) && !is_complex(expected.dtype);
@@ -106,6 +79,7 @@ void compare_numbers(const TensorData& expected, const TensorData& found, double
   const Numbers left(expected);
   const Numbers right(found);
   std::optional<std::uint64_t> worst;
+  std::uint64_t steps_left = (left.size() / 2) + kFewSteps;  // Rounding moves only some elements.
   for (std::uint64_t i = 0; i < left.size(); ++i) {
     const double a = left[i];
     const double b = right[i];
@@ -113,7 +87,10 @@ void compare_numbers(const TensorData& expected, const TensorData& found, double
     const bool finite = std::isfinite(a) && std::isfinite(b);
     const double absolute = finite ? std::abs(a - b) : kInfinity;
     gap.absolute = std::max(gap.absolute, absolute);
-    if (one_step && absolute <= 1) continue;
+    if (one_step && absolute <= 1 && steps_left > 0) {
+      --steps_left;
+      continue;
+    }
     // Whole numbers are not rounded, so no difference in them is small.
     const double relative = exact || !finite ? absolute : absolute / (std::abs(a) + scale);
     if (relative <= gap.relative) continue;
@@ -155,45 +132,6 @@ Gap measure_gap(std::span<const TensorData> expected, std::span<const TensorData
   if (expected.size() != found.size())
     note_mismatch(gap, concat(counted(expected.size(), "item"), " became ", found.size()));
   return gap;
-}
-
-void append_number(TensorData& data, double number) {
-  constexpr double kLargestInteger = 9e18;
-  const DataType type = data.dtype;
-  if (bits_of(type) < 8 || is_complex(type)) fail_model("cannot make values of the type ", name_of(type));
-  std::uint64_t bits = 0;
-  if (type == DataType::kFloat) {
-    bits = std::bit_cast<std::uint32_t>(static_cast<float>(number));
-  } else if (type == DataType::kDouble) {
-    bits = std::bit_cast<std::uint64_t>(number);
-  } else if (is_floating(type)) {
-    bits = encode_small_float(number, type);
-  } else if (type == DataType::kBool) {
-    bits = number != 0 ? 1 : 0;
-  } else if (std::abs(number) < kLargestInteger) {
-    bits = static_cast<std::uint64_t>(static_cast<std::int64_t>(number));
-  }
-  data.bytes.append(std::bit_cast<std::array<char, sizeof bits>>(bits).data(), bits_of(type) / 8);
-}
-
-TensorData nudged(TensorData data) {
-  if (data.dtype != DataType::kFloat && data.dtype != DataType::kDouble) return data;
-  const Numbers numbers(data);
-  for (std::uint64_t i = 0; i < numbers.size(); ++i) {
-    char& lowest = data.bytes[byte_count(i, data.dtype)];
-    if (std::trunc(numbers[i]) != numbers[i]) lowest = static_cast<char>(static_cast<unsigned char>(lowest) ^ 1U);
-  }
-  return data;
-}
-
-TensorData converted(const TensorData& data, DataType type) {
-  if (data.dtype == type) return data;
-  if (bits_of(data.dtype) == 0 || is_complex(data.dtype))
-    fail_model("cannot convert ", name_of(data.dtype), " to ", name_of(type));
-  TensorData result{.dtype = type, .dims = data.dims};
-  const Numbers numbers(data);
-  for (std::uint64_t i = 0; i < numbers.size(); ++i) append_number(result, numbers[i]);
-  return result;
 }
 
 }  // namespace onnxql

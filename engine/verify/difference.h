@@ -22,18 +22,11 @@ struct Leeway {
   bool half_precision = false;
   // So do masks, whose very negative values half precision cannot hold.
   bool masks = false;
-  // Quantized values may be one step apart.
+  // Up to half of the quantized values may be one step apart.
   bool one_step = false;
 };
 
 // The element types may differ.
 [[nodiscard]] Gap measure_gap(std::span<const TensorData> expected, std::span<const TensorData> found, Leeway leeway);
-
-// The same numbers in another type of a byte or more. Fails (kModel) for other types.
-[[nodiscard]] TensorData converted(const TensorData& data, DataType type);
-// With another last digit in each float or double that is not a whole number.
-[[nodiscard]] TensorData nudged(TensorData data);
-// Appends one element. Fails as `converted` does.
-void append_number(TensorData& data, double number);
 
 }  // namespace onnxql

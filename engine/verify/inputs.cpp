@@ -11,7 +11,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "base/watch.h"
-#include "engine/verify/difference.h"
+#include "engine/verify/numbers.h"
 #include "storage/attributes_in_effect.h"
 #include "storage/inference.h"
 

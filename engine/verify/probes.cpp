@@ -4,7 +4,7 @@
 #include <ranges>
 
 #include "base/watch.h"
-#include "engine/rewrite/script_run.h"
+#include "storage/edit/members.h"
 #include "storage/inference.h"
 #include "storage/onnx_fields.h"
 #include "storage/order.h"

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "engine/verify/difference.h"
+#include "engine/verify/numbers.h"
 #include "engine/verify/probes.h"
 #include "engine/verify/variant.h"
 #include "storage/inference.h"
@@ -224,7 +225,7 @@ class Verifier {
     }
     for (std::size_t i = 0; i < probes.size(); ++i) {
       if (has_new_meaning(i)) continue;
-      gaps[i] = measure(probes[i], trial, found, true);
+      gaps[i] = measure(probes[i], trial, found, probes[i].amplifies_rounding);
       if (gaps[i].relative > tolerance(probes[i])) return i;
     }
     return std::nullopt;

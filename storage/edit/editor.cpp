@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/watch.h"
 #include "storage/attribute.h"
+#include "storage/edit/members.h"
 #include "storage/order.h"
 #include "storage/skeleton.h"
 
@@ -392,8 +393,7 @@ void Editor::set_value(VertexId v, std::string_view tensor_record) {
 }
 
 void Editor::freeze(VertexId input) {
-  const bool trained =
-      details().pinned.contains(topology().output(input)) && details().training_names.contains(detail(input).name);
+  const bool trained = is_trained(model_, topology().output(input));
   relabel(input, OpId::kNone, role::kInitializer | (trained ? 0 : role::kConst));
   edit_detail(index_of(input)).declared = {};
   note_change(input);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_set>
 
 #include "base/watch.h"
 
@@ -40,6 +39,29 @@ TensorId survivor_of(const Model& model, TensorId t) {
     t = next->second;
   }
   return TensorId::kNone;
+}
+
+bool lies_in(const Model& model, VertexId v, const std::unordered_set<VertexId>& set) {
+  while (v != VertexId::kNone && !set.contains(v)) v = model.graph_of(v).owner;
+  return v != VertexId::kNone;
+}
+
+bool is_trained(const Model& model, TensorId t) {
+  return model.details().pinned.contains(t) && model.details().training_names.contains(model.name(t));
+}
+
+std::vector<ReplacedTensor> replaced_tensors(const Model& model) {
+  const auto in_main = [&](TensorId t) {
+    return model.topology()[model.topology().producer(t)].graph == GraphId::kMain;
+  };
+  std::vector<ReplacedTensor> pairs;
+  for (const auto& [before, successor] : model.details().successors) {
+    if (index_of(before) >= model.origin().topology().size() || !in_main(before)) continue;
+    if (const TensorId now = survivor_of(model, successor); now != TensorId::kNone && in_main(now))
+      pairs.push_back({before, now});
+  }
+  std::ranges::sort(pairs, {}, &ReplacedTensor::before);
+  return pairs;
 }
 
 }  // namespace onnxql

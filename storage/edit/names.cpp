@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "storage/edit/editor.h"
+#include "storage/edit/members.h"
 #include "storage/onnx_fields.h"
 #include "storage/order.h"
 #include "storage/wire.h"
@@ -21,11 +22,6 @@ bool is_tensor(const Topology& topology, TensorId t) {
 }
 
 const Vertex& producer_of(const Topology& topology, TensorId t) { return topology[topology.producer(t)]; }
-
-// Training information refers to it by name.
-bool is_trained(const Model& model, TensorId t) {
-  return model.details().pinned.contains(t) && model.details().training_names.contains(model.name(t));
-}
 
 template <class Holds>
 bool has_output(const Topology& topology, TensorId t, Holds holds) {

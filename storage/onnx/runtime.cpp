@@ -1,6 +1,5 @@
 #include "storage/onnx/runtime.h"
 
-#include <dlfcn.h>
 #include <onnxruntime/core/session/onnxruntime_c_api.h>
 
 #include <algorithm>
@@ -8,21 +7,18 @@
 
 #include "base/child_process.h"
 #include "base/pack.h"
+#include "base/shared_library.h"
 #include "base/text.h"
 #include "base/watch.h"
 
 namespace onnxql {
 namespace {
 
-// Held shared during each use of the library, so that a child process inherits none of its locks.
-std::shared_mutex in_use;
+// Held shared while a session is made or released, which takes locks that a child process must not inherit.
+std::shared_timed_mutex in_use;
 
 const OrtApi& load_api() {
-  // RTLD_LOCAL keeps it apart from any other copy in the process, such as that of Python's onnxruntime.
-  void* library = dlopen("libonnxruntime.so.1", RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, "OrtGetApiBase") : nullptr;
-  if (entry == nullptr) fail_model("cannot load ONNX Runtime: ", dlerror());  // NOLINT(concurrency-mt-unsafe)
-  const OrtApiBase* base = reinterpret_cast<decltype(&OrtGetApiBase)>(entry)();
+  const OrtApiBase* base = SharedLibrary("libonnxruntime.so.1").find<decltype(OrtGetApiBase)>("OrtGetApiBase")();
   const OrtApi* api = base->GetApi(ORT_API_VERSION);
   if (api == nullptr)
     fail_model("ONNX Runtime ", base->GetVersionString(), " is too old: 1.", ORT_API_VERSION, " is needed");
@@ -58,8 +54,12 @@ std::string without_source_places(std::string message) {
   return message;
 }
 
+// Why the allocator refused. ONNX Runtime passes on only the text of an exception.
+thread_local std::exception_ptr stop;
+
 void check(OrtStatus* result) {
   const Owned<OrtStatus> status(result);
+  if (stop) std::rethrow_exception(std::exchange(stop, nullptr));
   if (status) fail_model("ONNX Runtime: ", without_source_places(api().GetErrorMessage(status.get())));
 }
 
@@ -76,7 +76,10 @@ Owned<T> make(Function function, Arguments... arguments) {
   return Owned<T>(call<T*>(function, arguments...));
 }
 
-OrtAllocator* allocator() { return call<OrtAllocator*>(api().GetAllocatorWithDefaultOptions); }
+OrtAllocator* allocator() {
+  static auto* const plain = call<OrtAllocator*>(api().GetAllocatorWithDefaultOptions);
+  return plain;
+}
 
 thread_local Session::Meter* current_meter = nullptr;
 
@@ -88,8 +91,9 @@ void* allocate_within_budget(OrtAllocator* /*self*/, std::size_t bytes) {
   }
   try {
     watch::reserve(bytes);
-  } catch (const Error& error) {
-    throw std::length_error(error.message);  // ONNX Runtime passes on only the standard's exceptions.
+  } catch (const Error&) {
+    stop = std::current_exception();
+    throw std::bad_alloc();
   }
   return allocator()->Alloc(allocator(), bytes);
 }
@@ -271,7 +275,6 @@ Session Session::of_file(const std::string& path, int threads) {
 std::vector<std::vector<TensorData>> Session::run(std::span<const Input> inputs, std::span<const std::string> outputs,
                                                   Meter& meter) {
   constexpr std::chrono::milliseconds kPollInterval{50};
-  const std::shared_lock lock(in_use);
   const auto options = make<OrtRunOptions>(api().CreateRunOptions);
   auto running = std::async(std::launch::async, [&, outer = watch::current()] {
     const watch::Scope scope({}, outer);
