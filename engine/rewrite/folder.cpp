@@ -50,16 +50,6 @@ bool holds(const StoredTensor& tensor, std::int64_t number) {
 
 bool divides(const OpType& op) { return op.domain().empty() && (op.name() == "Div" || op.name() == "Mod"); }
 
-// ONNX Runtime crashes on odd constants in many kernels. These withstand them, and are spared a process of their own.
-bool is_sturdy(const OpType& op) {
-  return op.domain().empty() &&
-         lists_word(
-             "Add Sub Mul Div Neg Reciprocal Sqrt Pow Exp Sin Cos Floor Ceil Equal Not Where Cast Identity Shape "
-             "Reshape Transpose Squeeze Unsqueeze Concat Slice Gather Expand Tile Range ConstantOfShape "
-             "BatchNormalization",
-             op.name());
-}
-
 std::string name_of_item(FoldId id) { return concat('t', index_of(id)); }
 
 }  // namespace
@@ -184,6 +174,20 @@ std::string Folder::hazard_in(const Node& node) {
   const bool overflows =
       is_signed_integer(type) && holds(*input(1), -1) && holds(*input(0), INT64_MIN >> (64 - bits_of(type)));
   return overflows ? "fold would overflow in an integer division" : "";
+}
+
+// ONNX Runtime crashes on odd constants in many kernels. These withstand them, and are spared a process of their own.
+bool Folder::is_sturdy(const Node& node) {
+  constexpr std::string_view kAlways =
+      "Add Sub Mul Div Neg Reciprocal Sqrt Pow Exp Sin Cos Floor Ceil Equal Not Where Cast Identity Shape Reshape "
+      "Transpose Squeeze Unsqueeze Concat Slice Gather Expand Tile Range ConstantOfShape BatchNormalization";
+  constexpr std::string_view kUnlessEmpty = "ReduceMean ReduceMax ReduceMin ScatterND Min Max";
+  const OpType& op = op_type(node.op);
+  const auto has_elements = [&](const std::optional<FoldId>& input) {
+    return input && type_in(model_, facts(*input)).elements() > 0U;
+  };
+  return op.domain().empty() && (lists_word(kAlways, op.name()) || (lists_word(kUnlessEmpty, op.name()) &&
+                                                                    std::ranges::all_of(node.inputs, has_elements)));
 }
 
 void Folder::want(FoldId id) {
@@ -322,7 +326,7 @@ void Folder::run_session(std::span<const FoldId> wanted) {
   const std::string bytes = Expansion(skeleton, model_.stores()).bytes();
   std::vector<TensorData> results;
   try {
-    const auto sturdy = [&](std::uint32_t number) { return is_sturdy(op_type(nodes_[number].op)); };
+    const auto sturdy = [&](std::uint32_t number) { return is_sturdy(nodes_[number]); };
     results = Session::evaluate(bytes, inputs, outputs, !std::ranges::all_of(nodes, sturdy));
   } catch (const Error& error) {
     if (error.stage != Error::Stage::kModel) throw;

@@ -58,6 +58,7 @@ class Folder {
   bool schedule(FoldId id);
   bool infer(Node& node);
   [[nodiscard]] std::string hazard_in(const Node& node);
+  [[nodiscard]] bool is_sturdy(const Node& node);
   void want(FoldId id);
   void flush();
   void run(std::span<const FoldId> wanted);
