@@ -71,7 +71,7 @@ test-asan test-tsan: test-%: build-%/build.ninja .env/test-requirements.txt
 	$(IN_ENV) cmake --build build-$* --target onnxql onnxql_tests onnxql_faults
 	build-$*/onnxql_tests --gtest_brief=1
 	ONNXQL="$$PWD/build-$*/onnxql" $(PYTHON) -m pytest tests -m 'not unsanitized' \
-	  --ignore tests/test_python.py --ignore tests/test_clusters.py
+	  --ignore-glob 'tests/test_python*' --ignore tests/test_clusters.py
 
 # An input that breaks a target lands in tests/fuzz/findings, from where `make test` replays it.
 fuzz: build-asan/build.ninja

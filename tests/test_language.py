@@ -19,7 +19,7 @@ def cases():
             yield pytest.param(text, query, expected, id=f"{path.stem}: {name}")
 
 
-@pytest.mark.parametrize(("model", "text", "expected"), cases())
+@pytest.mark.parametrize(("model", "text", "expected"), list(cases()))
 def test_case(model, text, expected, run, query, save_model):
     path = save_model(model)
     if expected[0] in ("error", "warning"):
