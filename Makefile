@@ -60,6 +60,7 @@ SANITIZED := -O1 -gline-tables-only -fno-omit-frame-pointer -DNDEBUG -DNDEBUG_SA
 SANITIZED_asan := -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
 SANITIZED_tsan := -fsanitize=thread
 export ASAN_OPTIONS ?= detect_container_overflow=0
+export LSAN_OPTIONS ?= print_suppressions=0 suppressions='$(CURDIR)/tests/library_leaks.supp'
 export TSAN_OPTIONS ?= halt_on_error=1 ignore_noninstrumented_modules=1
 
 build-%/build.ninja: .env/environment.yml
