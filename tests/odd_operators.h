@@ -196,7 +196,7 @@ class OddOperator {
     if (percent(97)) fill(*type, element);
     if (element != onnx::TensorProto::INT64 || !percent(35)) return name;
     // Its elements are known in part, and may be negative.
-    const std::string shape = add_operator(graph, "Shape", {name});
+    std::string shape = add_operator(graph, "Shape", {name});
     if (percent(70)) return shape;
     onnx::TensorProto& factor = *graph.add_initializer();
     factor.set_name(name + "_factor");
