@@ -1,6 +1,7 @@
 """What the Python package adds to a query, and what it takes to reach pandas."""
 
 import json
+import math
 import sys
 import timeit
 from functools import partial
@@ -11,6 +12,7 @@ from patterns import PATTERNS
 from report import duration, print_table, verdict
 
 RUNS = 300  # As in engine.cpp.
+TURNS = 8  # The two sides alternate, since a shared machine changes its speed by the second.
 MOST = 1.2
 MILLION_ROWS = "UNWIND range(1, 1000000) AS i RETURN i, i / 2.0 AS half, i % 2 = 0 AS even"
 
@@ -22,14 +24,16 @@ def measure(bench: Bench) -> None:
     database = onnxql.Database(bench.zoo, threads=1)
     rows = []
     for pattern in PATTERNS:
-        done = run([bench.onnxql_bench, "match", bench.zoo, f"{pattern.name}={pattern.query}"])
-        native = json.loads(done.stdout)["seconds"]
 
         def count(text: str = pattern.query) -> int:
             return int(database.query(text).scalar())
 
         expect(f"Python's count of {pattern.name}", count(), pattern.count)
-        seconds = min(timeit.repeat(count, number=1, repeat=RUNS))
+        native = seconds = math.inf
+        for _ in range(TURNS):
+            done = run([bench.onnxql_bench, "match", bench.zoo, f"{pattern.name}={pattern.query}"])
+            native = min(native, json.loads(done.stdout)["seconds"])
+            seconds = min(seconds, *timeit.repeat(count, number=1, repeat=RUNS))
         ratio = seconds / native
         target = verdict(f"at most {MOST}x", ratio <= MOST)
         rows.append([pattern.name, duration(native), duration(seconds), f"{ratio:.2f}x", target])
