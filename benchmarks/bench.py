@@ -5,6 +5,7 @@ import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 from measure import BenchmarkError, run
 
@@ -25,6 +26,13 @@ class Bench:
     @property
     def onnxql_bench(self) -> Path:
         return self.build / "onnxql_bench"
+
+    def package(self) -> ModuleType:
+        """Imports the Python package of this build."""
+        sys.path.insert(0, str(self.build / "python"))
+        import onnxql
+
+        return onnxql
 
     def peer(self, name: str, job: str, *arguments: str | Path) -> list[str | Path]:
         """The command that runs a job of peer_NAME.py."""

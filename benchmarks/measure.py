@@ -6,6 +6,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,6 +67,11 @@ def median(command: Command, prepare: Callable[[], None] | None = None) -> Run:
         seconds=statistics.median(each.seconds for each in runs),
         peak_bytes=max(each.peak_bytes for each in runs),
     )
+
+
+def best(work: Callable[[], object], runs: int) -> float:
+    """The seconds of the fastest run."""
+    return min(timeit.repeat(work, number=1, repeat=runs))
 
 
 def warm(folder: Path) -> None:

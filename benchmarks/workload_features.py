@@ -1,15 +1,13 @@
 """Each feature through each interface, and on a model ten times the size."""
 
-import sys
 import tempfile
-import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
 from bench import Bench
-from measure import run
+from measure import best, run
 from report import duration, print_table
 
 MODEL = "llama_7b_slim-torchscript-op14-dyn.onnx"
@@ -85,15 +83,11 @@ def save_side_by_side(source: Path, copies: int, target: Path) -> None:
     onnx.save(model, target)
 
 
-def best(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=1, repeat=RUNS))
-
-
 def row(bench: Bench, feature: Feature, model: Path, tenfold: Path) -> list[str]:
     def process(source: Path) -> float:
         sources = [source, source] if feature.command == "diff" else [source]
         command: list[str | Path] = [bench.onnxql, feature.command, *sources, *feature.options]
-        return best(lambda: run(command, statuses=(0, 1)))  # 1 means findings.
+        return best(lambda: run(command, statuses=(0, 1)), RUNS)  # 1 means findings.
 
     in_python = feature.in_python
     alone = process(model)
@@ -102,20 +96,17 @@ def row(bench: Bench, feature: Feature, model: Path, tenfold: Path) -> list[str]
         "" if feature.command == "diff" else duration(process(bench.zoo)),
         duration(alone),
         feature.statement
-        and duration(best(lambda: run([bench.onnxql, model, "-e", feature.statement]))),
-        duration(best(lambda: in_python(model))) if in_python else "",
+        and duration(best(lambda: run([bench.onnxql, model, "-e", feature.statement]), RUNS)),
+        duration(best(lambda: in_python(model), RUNS)) if in_python else "",
         f"{process(tenfold) / alone:.1f}x",
     ]
 
 
 def measure(bench: Bench) -> None:
-    sys.path.insert(0, str(bench.build / "python"))
-    import onnxql
-
     model = bench.zoo / MODEL
     with tempfile.TemporaryDirectory(dir=bench.build) as scratch:
         tenfold = Path(scratch, "tenfold.onnx")
         save_side_by_side(model, 10, tenfold)
-        rows = [row(bench, feature, model, tenfold) for feature in features(onnxql)]
+        rows = [row(bench, feature, model, tenfold) for feature in features(bench.package())]
     columns = ("feature", "the zoo", "one model", "in the shell", "in Python", "ten times the size")
     print_table(columns, rows, [f"The model is {MODEL}. Each time is the best of {RUNS} runs."])

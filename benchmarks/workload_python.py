@@ -2,12 +2,10 @@
 
 import json
 import math
-import sys
-import timeit
 from functools import partial
 
 from bench import Bench
-from measure import expect, run
+from measure import best, expect, run
 from patterns import PATTERNS
 from report import duration, print_table, verdict
 
@@ -18,10 +16,7 @@ MILLION_ROWS = "UNWIND range(1, 1000000) AS i RETURN i, i / 2.0 AS half, i % 2 =
 
 
 def measure(bench: Bench) -> None:
-    sys.path.insert(0, str(bench.build / "python"))
-    import onnxql
-
-    database = onnxql.Database(bench.zoo, threads=1)
+    database = bench.package().Database(bench.zoo, threads=1)
     rows = []
     for pattern in PATTERNS:
 
@@ -33,13 +28,13 @@ def measure(bench: Bench) -> None:
         for _ in range(TURNS):
             done = run([bench.onnxql_bench, "match", bench.zoo, f"{pattern.name}={pattern.query}"])
             native = min(native, json.loads(done.stdout)["seconds"])
-            seconds = min(seconds, *timeit.repeat(count, number=1, repeat=RUNS))
+            seconds = min(seconds, best(count, RUNS))
         ratio = seconds / native
         target = verdict(f"at most {MOST}x", ratio <= MOST)
         rows.append([pattern.name, duration(native), duration(seconds), f"{ratio:.2f}x", target])
 
     query = partial(database.query, MILLION_ROWS)
     steps = (query, query().to_pandas)
-    finding, converting = (min(timeit.repeat(step, number=1, repeat=3)) for step in steps)
+    finding, converting = (best(step, 3) for step in steps)
     note = f"A million rows: {duration(finding)} to find, {duration(converting)} to reach pandas."
     print_table(("pattern", "C++", "Python", "ratio", "target"), rows, [note])

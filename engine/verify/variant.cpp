@@ -115,7 +115,7 @@ Variant::Variant(const Model& model, const std::set<std::string>& wanted, const 
 void Variant::forbid_growth() {
   constexpr std::uint64_t kFactor = 8;
   constexpr std::uint64_t kAlwaysAllowed = std::uint64_t{4} << 20U;
-  meter_.allowed = std::min(meter_.allowed, std::max(kAlwaysAllowed, kFactor * meter_.largest));
+  meter_.allowed = std::max(kAlwaysAllowed, kFactor * meter_.largest);
 }
 
 Results Variant::run(const Tensors& inputs) {
