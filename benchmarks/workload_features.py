@@ -27,8 +27,8 @@ STATEMENTS = {
     "std:patterns": "INCLUDE 'std:patterns'; MATCH residual(x) RETURN count(*)",
 }
 REWRITES = {
-    "REPEAT and fold": "REPEAT { MATCH y = n:Unsqueeze|Cast|Concat(...) WHERE foldable(n) "
-    "REPLACE y WITH fold(n(...n.inputs)) }",
+    "REPEAT": "REPEAT { MATCH y = Sqrt(x) REPLACE y WITH Pow(x, 0.5) }",
+    "fold": "MATCH y = MatMul(x, w:Const) REPLACE y WITH Neg(MatMul(x, fold(Neg(w))))",
     **{
         f"std:{name}": f"INCLUDE 'std:{name}'"
         for name in ("simplify", "fuse", "fp16", "tensorflow")
