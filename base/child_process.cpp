@@ -19,8 +19,6 @@
 namespace onnxql {
 namespace {
 
-constexpr std::chrono::milliseconds kPollInterval{50};
-
 [[noreturn]] void fail_to_start() { fail_model("cannot start a process: ", std::generic_category().message(errno)); }
 
 // The result is followed by its size, which tells a whole one from one that a crash cut short.
@@ -28,6 +26,7 @@ constexpr std::chrono::milliseconds kPollInterval{50};
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_DUMPABLE, 0);
   dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
+  const watch::Scope without_heartbeat({}, watch::current());
   std::string result = work();
   result += pack(result.size());
   FILE* stream = fdopen(pipe, "w");
@@ -43,7 +42,7 @@ std::string read_all(int pipe) {
   while (true) {
     watch::poll();
     pollfd wanted{.fd = pipe, .events = POLLIN};
-    if (poll(&wanted, 1, kPollInterval.count()) <= 0) continue;
+    if (poll(&wanted, 1, watch::kPollInterval.count()) <= 0) continue;
     const ssize_t count = read(pipe, buffer.data(), buffer.size());
     if (count == 0 || (count < 0 && errno != EINTR)) return bytes;
     if (count > 0) bytes.append(buffer.data(), count);
@@ -54,7 +53,7 @@ std::string read_all(int pipe) {
 
 std::optional<std::string> in_child_process(std::shared_timed_mutex& quiet, const std::function<std::string()>& work) {
   std::unique_lock lock(quiet, std::defer_lock);
-  while (!lock.try_lock_for(kPollInterval)) watch::poll();
+  while (!lock.try_lock_for(watch::kPollInterval)) watch::poll();
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_to_start();
   const boost::scope::unique_fd from_child(ends[0]);

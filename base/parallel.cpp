@@ -44,7 +44,7 @@ class OrderedPool {
     while (turn_ < count_) {
       Continuation rest = std::exchange(ready_[turn_ % ready_.size()], nullptr);
       if (!rest) {
-        if (!work_on_next(lock, 0)) changed_.wait(lock);
+        if (!work_on_next(lock, 0)) wait_for_others(lock);
         continue;
       }
       ++turn_;
@@ -57,6 +57,13 @@ class OrderedPool {
 
  private:
   static constexpr std::size_t kItemsAheadPerThread = 16;
+
+  void wait_for_others(std::unique_lock<std::mutex>& lock) {
+    changed_.wait_for(lock, watch::kPollInterval);
+    lock.unlock();
+    watch::beat();
+    lock.lock();
+  }
 
   bool work_on_next(std::unique_lock<std::mutex>& lock, int worker) {
     if (next_ == count_ || next_ - turn_ == ready_.size()) return false;

@@ -34,6 +34,14 @@ void check_memory(std::uint64_t wanted) {
   }
 }
 
+void beat_at(Clock::time_point now) {
+  constexpr auto kBeatInterval = std::chrono::milliseconds(100);
+  thread_local Clock::time_point last_beat;
+  if (active == nullptr || active->heartbeat == nullptr || now - last_beat < kBeatInterval) return;
+  (*active->heartbeat)();
+  last_beat = Clock::now();
+}
+
 }  // namespace
 
 Scope::Scope(Watch watch, const Watch* outer) : watch_(watch), previous_(active) {
@@ -45,8 +53,11 @@ Scope::~Scope() { active = previous_; }
 
 const Watch* current() { return active; }
 
+void beat() { beat_at(Clock::now()); }
+
 void poll() {
   const auto now = Clock::now();
+  beat_at(now);
   for (const Watch* watch = active; watch != nullptr; watch = watch->outer) {
     if (watch->cancelled != nullptr && watch->cancelled->load(std::memory_order_relaxed)) {
       throw Error(Error::Stage::kStopped, "cancelled");

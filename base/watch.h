@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 
 namespace onnxql {
 
@@ -10,11 +11,15 @@ namespace onnxql {
 struct Watch {
   const std::atomic<bool>* cancelled = nullptr;
   std::chrono::steady_clock::time_point deadline = std::chrono::steady_clock::time_point::max();
-  std::uint64_t memory_bytes = 0;  // The most that the process may hold; 0 for no limit.
-  const Watch* outer = nullptr;    // Set by watch::Scope. It applies too.
+  std::uint64_t memory_bytes = 0;                    // The most that the process may hold; 0 for no limit.
+  const std::function<void()>* heartbeat = nullptr;  // See Options. Threads under this watch do not inherit it.
+  const Watch* outer = nullptr;                      // Set by watch::Scope. It applies too.
 };
 
 namespace watch {
+
+// The longest that a wait goes without `poll` or `beat`.
+inline constexpr std::chrono::milliseconds kPollInterval{50};
 
 // Puts the calling thread under a watch, on top of `outer`, while it lives.
 class Scope {
@@ -33,6 +38,8 @@ class Scope {
 [[nodiscard]] const Watch* current();
 // Checks now.
 void poll();
+// Only gives the heartbeat, if it is due: for a wait on threads that poll.
+void beat();
 // Fails if allocating `bytes` more would pass the memory budget.
 void reserve(std::uint64_t bytes);
 

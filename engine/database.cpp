@@ -47,7 +47,7 @@ class Collector final : public Observer {
 }  // namespace
 
 Database::State::State(Options options)
-    : options(options),
+    : options(std::move(options)),
       compiler(std::make_unique<Compiler>(
           Environment{.schemas = onnx_schemas, .include = included_script, .evaluate = evaluate_constant})) {}
 
@@ -60,6 +60,7 @@ Watch Database::State::watch() const {
       static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
   Watch watch{.cancelled = options.cancelled, .memory_bytes = options.memory_bytes};
   if (watch.memory_bytes == 0) watch.memory_bytes = static_cast<std::uint64_t>(machine_bytes * kShareOfMemory);
+  if (options.heartbeat) watch.heartbeat = &options.heartbeat;
   if (options.timeout.count() > 0) watch.deadline = std::chrono::steady_clock::now() + options.timeout;
   return watch;
 }
@@ -79,7 +80,7 @@ std::shared_ptr<const Model> Database::State::model_of(const Value& description)
   return model;
 }
 
-Database::Database(Options options) : state_(std::make_unique<State>(options)) {}
+Database::Database(Options options) : state_(std::make_unique<State>(std::move(options))) {}
 Database::Database(Database&&) noexcept = default;
 Database& Database::operator=(Database&&) noexcept = default;
 Database::~Database() = default;

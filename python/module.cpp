@@ -2,6 +2,9 @@
 
 #include <nanobind/stl/shared_ptr.h>
 
+#include <cmath>
+#include <filesystem>
+
 #include "onnxql/audit.h"
 #include "onnxql/catalog.h"
 #include "onnxql/diff.h"
@@ -14,11 +17,40 @@ namespace {
 
 using namespace nb::literals;
 
-// Each is (text, name).
-std::vector<Script> scripts_of(nb::handle objects) {
+// No statement is a single word, but one can end like a file's name with spaces.
+bool names_a_script(const std::string& text) {
+  if (!text.starts_with("std:") && !text.ends_with(".oql") && !text.ends_with(".OQL")) return false;
+  std::error_code ignored;
+  return text.find_first_of(" \t\r\n") == std::string::npos || std::filesystem::is_regular_file(text, ignored);
+}
+
+nb::object call_inputs(const char* function, nb::handle argument) {
+  return nb::module_::import_("onnxql._inputs").attr(function)(argument);
+}
+
+Script script_of(nb::handle object) {
+  if (nb::isinstance<nb::str>(object)) {
+    if (std::string text = text_of(object); !names_a_script(text)) return {std::move(text)};
+  }
+  return read_script(text_of(call_inputs("path_of", object)));
+}
+
+// Of an onnxql._inputs.Scripts.
+std::vector<Script> scripts_of(nb::handle given) {
   std::vector<Script> scripts;
-  for (const nb::handle script : objects) scripts.push_back({text_of(script[0]), text_of(script[1])});
+  if (nb::isinstance<nb::str>(given)) {
+    scripts.push_back(script_of(given));
+  } else {
+    for (const nb::handle script : call_inputs("listed", given)) scripts.push_back(script_of(script));
+  }
   return scripts;
+}
+
+// The whole of a call that returns an onnxql.Result.
+template <class Work>
+nb::object answer(Session& session, nb::handle given, const Work& work) {
+  Call call(given);
+  return call.finish(session.run(call, std::cref(work)));
 }
 
 std::optional<std::string> optional_text(nb::handle object) {
@@ -58,6 +90,13 @@ VerifyOptions verify_options_of(nb::handle verify) {
   return options;
 }
 
+void make_options(Options* place, int threads, double seconds, std::uint64_t memory_bytes, bool keep_models) {
+  std::construct_at(place, Options{.threads = threads,
+                                   .timeout = std::chrono::milliseconds(std::llround(std::ceil(seconds * 1000))),
+                                   .memory_bytes = memory_bytes,
+                                   .keep_models = keep_models});
+}
+
 void make_destination(Destination* place, nb::handle output, bool in_place, Weights weights) {
   Destination destination;
   if (in_place) destination = Destination::in_place();
@@ -71,20 +110,21 @@ void add_reports(Rows& rows, std::span<const ModelReport> reports) {
   for (const ModelReport& report : reports) rows.add(report.to_value().as_map());
 }
 
-Rows rewrite_files(Session& session, nb::handle call, nb::handle texts, const Destination& destination,
-                   nb::handle verify) {
+nb::object rewrite_files(Session& session, nb::handle call, nb::handle texts, const Destination& destination,
+                         nb::handle verify) {
   const std::vector<Script> scripts = scripts_of(texts);
   RewriteOptions options{.destination = destination};
   if (!verify.is_none()) options.verify = verify_options_of(verify);
-  return session.run(call, [&](Observer& observer, Rows& rows) {
+  return answer(session, call, [&](Observer& observer, Rows& rows) {
     if (destination.kind != Destination::Kind::kNowhere) session.outdate_pieces();
     add_reports(rows, rewrite(session.database(), scripts, options, observer));
   });
 }
 
-// Returns the findings, and the report's text.
-nb::tuple audit_models(Session& session, nb::handle call, nb::handle texts, nb::handle select, nb::handle ignore,
-                       nb::handle baseline_path, nb::handle new_baseline_path, nb::handle report_format) {
+// `report_path` is a pathlib.Path.
+nb::object audit_models(Session& session, nb::handle given, nb::handle texts, nb::handle select, nb::handle ignore,
+                        nb::handle baseline_path, nb::handle new_baseline_path, nb::handle report_path,
+                        nb::handle report_format) {
   AuditOptions options{.scripts = scripts_of(texts), .select = texts_of(select), .ignore = texts_of(ignore)};
   std::optional<Baseline> known;
   std::optional<Baseline> accepted;
@@ -92,6 +132,7 @@ nb::tuple audit_models(Session& session, nb::handle call, nb::handle texts, nb::
   if (!new_baseline_path.is_none()) accepted.emplace(text_of(new_baseline_path));
   const auto format = optional_text(report_format);
   std::string report;
+  Call call(given);
   Rows findings = session.run(call, [&](Observer& observer, Rows& rows) {
     Database& database = session.database();
     if (format == "html") options.prepare_html(database.size());
@@ -107,22 +148,25 @@ nb::tuple audit_models(Session& session, nb::handle call, nb::handle texts, nb::
     if (writer) writer->finish();
     if (accepted) accepted->save();
   });
-  return nb::make_tuple(std::move(findings), to_bytes(report));
+  if (format) report_path.attr("write_bytes")(to_bytes(report));
+  return call.finish(std::move(findings));
 }
 
-nb::tuple index_models(Session& session, nb::handle call, nb::handle paths, nb::handle catalog_path, bool only) {
+nb::tuple index_models(Session& session, nb::handle given, nb::handle paths, nb::handle catalog_path, bool only) {
   const std::vector<std::string> sources = texts_of(paths);
   const std::string catalog = text_of(catalog_path);
   IndexSummary summary;
+  Call call(given);
   session.run(call, [&](Observer& observer, Rows& /*rows*/) {
     summary = index(sources, catalog, {.only = only}, session.database().options(), observer);
   });
+  call.finish();
   return nb::make_tuple(summary.added, summary.changed, summary.unchanged, summary.removed, summary.failed);
 }
 
 // Of the first model of each. `after` is for this call alone.
-Rows diff_models(Session& before, nb::handle call, Session& after, bool weights) {
-  return before.run(call, [&](Observer& /*observer*/, Rows& rows) {
+nb::object diff_models(Session& before, nb::handle call, Session& after, bool weights) {
+  return answer(before, call, [&](Observer& /*observer*/, Rows& rows) {
     rows.reset(Diff{.entries = {{}}}.to_value().as_map().find("differences")->as_list()[0].as_map(), before.origin());
     rows.set_origin("after", after.origin());
     const Value found = diff(before.database(), 0, after.database(), 0, {.weights = weights}).to_value();
@@ -130,7 +174,7 @@ Rows diff_models(Session& before, nb::handle call, Session& after, bool weights)
   });
 }
 
-nb::bytes work_on_task(Session& session, nb::handle call, nb::handle task_bytes, nb::handle notes) {
+nb::bytes work_on_task(Session& session, nb::handle given, nb::handle task_bytes, nb::handle notes) {
   const std::string task = text_of(task_bytes);
   const auto keep_note = [&](std::string_view note) {
     const nb::gil_scoped_acquire gil;
@@ -141,9 +185,11 @@ nb::bytes work_on_task(Session& session, nb::handle call, nb::handle task_bytes,
     return texts_of(notes.attr("earlier")());
   };
   std::string result;
+  Call call(given);
   session.run(call, [&](Observer& /*observer*/, Rows& /*rows*/) {
     result = run_task(task, {session.functions(), keep_note, earlier_notes, &session.cancelled()});
   });
+  call.finish();
   return to_bytes(result);
 }
 
@@ -152,9 +198,10 @@ void bind_edits(nb::class_<Session>& sessions) {
       .def("edit",
            [](Session& session, nb::handle call, nb::handle texts) {
              const std::vector<Script> scripts = scripts_of(texts);
-             return session.run(call, [&](Observer& observer, Rows& rows) {
+             if (scripts.size() != 1) throw Error(Error::Stage::kUsage, "edit takes one script at a time");
+             return answer(session, call, [&](Observer& observer, Rows& rows) {
                session.outdate_pieces();
-               add_reports(rows, session.workspace().run(scripts.at(0), observer));
+               add_reports(rows, session.workspace().run(scripts[0], observer));
              });
            })
       .def("undo",
@@ -169,13 +216,13 @@ void bind_edits(nb::class_<Session>& sessions) {
       .def("verify",
            [](Session& session, nb::handle call, nb::handle verify) {
              const VerifyOptions options = verify_options_of(verify);
-             return session.run(call, [&](Observer& observer, Rows& rows) {
+             return answer(session, call, [&](Observer& observer, Rows& rows) {
                add_reports(rows, session.workspace().verify(options, observer));
              });
            })
       .def("save",
            [](Session& session, nb::handle call, const Destination& destination) {
-             return session.run(call, [&](Observer& observer, Rows& rows) {
+             return answer(session, call, [&](Observer& observer, Rows& rows) {
                session.outdate_pieces();
                add_reports(rows, session.workspace().save(destination, observer));
              });
@@ -192,6 +239,7 @@ void bind_sessions(nb::module_& module) {
       .value("keep", Weights::kKeep)
       .value("embed", Weights::kEmbed)
       .value("external", Weights::kExternal);
+  nb::class_<Options>(module, "Options").def("__init__", make_options);
   nb::class_<Destination>(module, "Destination")
       .def("__init__", make_destination, "output"_a.none(), "in_place"_a, "weights"_a);
   nb::class_<Session> sessions(module, "Session");
@@ -222,13 +270,13 @@ void bind_sessions(nb::module_& module) {
       .def("query",
            [](Session& session, nb::handle call, nb::handle texts) {
              const std::vector<Script> scripts = scripts_of(texts);
-             return session.run(call, [&](Observer& observer, Rows& /*rows*/) {
+             return answer(session, call, [&](Observer& observer, Rows& /*rows*/) {
                for (const Script& script : scripts) session.database().query(script, observer);
              });
            })
       .def("rewrite", rewrite_files, "call"_a, "scripts"_a, "destination"_a, "verify"_a.none())
       .def("audit", audit_models, "call"_a, "scripts"_a, "select"_a, "ignore"_a, "baseline"_a.none(),
-           "new_baseline"_a.none(), "report_format"_a.none())
+           "new_baseline"_a.none(), "report"_a.none(), "report_format"_a.none())
       .def("index", index_models)
       .def("diff", diff_models)
       .def("run_task", work_on_task);
@@ -294,6 +342,7 @@ void bind_results(nb::module_& module) {
   nb::class_<Rows>(module, "Rows")
       .def("__len__", &Rows::size)
       .def("names", &Rows::names)
+      .def("scalar", &Rows::scalar)
       .def("tuples", &Rows::tuples)
       .def("texts", &Rows::texts)
       .def("objects", &Rows::objects)
@@ -321,14 +370,10 @@ void bind(nb::module_& module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(raise_error);
   module.attr("version") = to_str(version());
-  module.def("read_script", [](nb::handle name) {
-    const Script script = read_script(text_of(name));
-    return nb::make_tuple(to_str(script.text), to_str(script.name));
-  });
   module.def("shipped_scripts", [] {
-    nb::list names;
-    for (const std::string& name : shipped_scripts()) names.append(to_str(name));
-    return names;
+    nb::dict texts;
+    for (const std::string& name : shipped_scripts()) texts[to_str(name)] = to_str(read_script(name).text);
+    return texts;
   });
   module.def("display_width", [](nb::handle text) { return display_width(text_of(text)); });
   bind_results(module);

@@ -1,6 +1,7 @@
 #include "python/rows.h"
 
 #include <algorithm>
+#include <format>
 #include <ranges>
 
 namespace onnxql::python {
@@ -70,11 +71,16 @@ nb::tuple Rows::names() const {
   return nb::tuple(names);
 }
 
+nb::object Rows::scalar() const {
+  if (size_ != 1 || columns_.size() != 1)
+    throw Error(Error::Stage::kUsage, std::format("not one value, but {} by {}", size_, columns_.size()));
+  return to_python(columns_[0].values[0], columns_[0].origin);
+}
+
 nb::list Rows::tuples(std::size_t begin, std::size_t end) const {
   nb::list rows;
   for (std::size_t row = begin; row < std::min(end, size_); ++row) {
-    const nb::object cells = nb::steal(PyTuple_New(static_cast<Py_ssize_t>(columns_.size())));
-    if (!cells.is_valid()) throw nb::python_error();
+    const nb::object cells = checked(PyTuple_New(static_cast<Py_ssize_t>(columns_.size())));
     for (const auto& [i, column] : std::views::enumerate(columns_))
       PyTuple_SET_ITEM(cells.ptr(), i, to_python(column.values[row], column.origin).release().ptr());
     rows.append(cells);

@@ -24,6 +24,8 @@ class Rows {
   [[nodiscard]] std::vector<List> slice(std::size_t begin, std::size_t end) const;
 
   [[nodiscard]] nb::tuple names() const;
+  // Fails unless there is exactly one value.
+  [[nodiscard]] nb::object scalar() const;
   [[nodiscard]] nb::list tuples(std::size_t begin, std::size_t end) const;
   // The names and the first rows as people read them, safe for a terminal.
   [[nodiscard]] nb::list texts(std::size_t most) const;

@@ -6,9 +6,8 @@
 #include <optional>
 #include <thread>
 
-#include "onnxql/cluster.h"
 #include "onnxql/rewrite.h"
-#include "python/rows.h"
+#include "python/call.h"
 
 namespace onnxql::python {
 
@@ -29,9 +28,9 @@ struct Origin {
 // It keeps no Python object between calls, so it is part of no cycle.
 class Session : public std::enable_shared_from_this<Session> {
  public:
-  // `call` is an onnxql._call.Call: it gives the settings, parameters and functions, and gets the warnings and
-  // failures. `work` runs without the GIL. It fills the result, itself or through the observer.
-  Rows run(nb::handle call, const std::function<void(Observer&, Rows&)>& work);
+  // `work` runs without the GIL. It fills the result, itself or through the observer. If this returns, the caller
+  // finishes `call`.
+  Rows run(Call& call, const std::function<void(Observer&, Rows&)>& work);
   // Calls `work` without the GIL, and with no settings.
   void use(const std::function<void()>& work);
   void interrupt() { cancelled_ = true; }
@@ -49,6 +48,8 @@ class Session : public std::enable_shared_from_this<Session> {
  private:
   friend Origin;
 
+  static void handle_signals();
+  void use(const Options& options, const std::function<void()>& work);
   [[nodiscard]] Value call_function(const std::string& name, std::span<const Value> arguments);
 
   Database database_;
@@ -57,8 +58,8 @@ class Session : public std::enable_shared_from_this<Session> {
   std::mutex mutex_;
   std::atomic<bool> cancelled_ = false;
   std::uint64_t edition_ = 0;
-  nb::handle call_;              // While one runs.
-  nb::handle python_functions_;  // Those of `call_`, by name.
+  Call* call_ = nullptr;             // While one runs.
+  std::exception_ptr interruption_;  // What a signal's handler has raised.
 };
 
 }  // namespace onnxql::python

@@ -5,11 +5,6 @@ namespace {
 
 using Kind = Value::Kind;
 
-nb::object checked(PyObject* object) {
-  if (object == nullptr) throw nb::python_error();
-  return nb::steal(object);
-}
-
 // Raises RecursionError before the stack runs out, as for a list that holds itself.
 class Deeper {
  public:
@@ -22,10 +17,9 @@ class Deeper {
 };
 
 nb::object to_piece(const Value& description, const std::shared_ptr<const Origin>& origin) {
-  // Never released: the module that holds it lives as long as this one.
   static nb::handle piece_of;
-  if (!piece_of.is_valid()) piece_of = nb::getattr(nb::module_::import_("onnxql._pieces"), "piece_of").release();
-  return piece_of(Handle{description, origin}, to_python(*description.as_map().find("kind"), origin));
+  return imported(piece_of, "onnxql._pieces", "piece_of")(Handle{description, origin},
+                                                          to_python(*description.as_map().find("kind"), origin));
 }
 
 Value to_integer(nb::handle object) {
@@ -36,6 +30,17 @@ Value to_integer(nb::handle object) {
 
 }  // namespace
 
+nb::object checked(PyObject* object) {
+  if (object == nullptr) throw nb::python_error();
+  return nb::steal(object);
+}
+
+// An initializer in place of `kept` could deadlock: an import lets go of the GIL, while C++ holds the variable's guard.
+nb::handle imported(nb::handle& kept, const char* module, const char* name) {
+  if (!kept.is_valid()) kept = nb::getattr(nb::module_::import_(module), name).release();
+  return kept;
+}
+
 nb::object to_str(std::string_view text) {
   return checked(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
 }
@@ -43,6 +48,9 @@ nb::object to_str(std::string_view text) {
 nb::bytes to_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
 std::string text_of(nb::handle object) {
+  if (nb::isinstance<nb::str>(object) && PyUnicode_IS_COMPACT_ASCII(object.ptr()))
+    return {static_cast<const char*>(PyUnicode_DATA(object.ptr())),
+            static_cast<std::size_t>(PyUnicode_GET_LENGTH(object.ptr()))};
   const auto bytes =
       nb::isinstance<nb::bytes>(object)
           ? nb::borrow<nb::bytes>(object)

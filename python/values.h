@@ -22,6 +22,11 @@ struct Handle {
   std::shared_ptr<const Origin> origin;
 };
 
+// Takes what Python's C API returns: a new reference, or null for an exception.
+[[nodiscard]] nb::object checked(PyObject* object);
+// An attribute of a module, which is looked up once and kept for good in `kept`, a static variable.
+[[nodiscard]] nb::handle imported(nb::handle& kept, const char* module, const char* name);
+
 // Bytes that are no UTF-8 become surrogates, as in file names, and `text_of` turns them back.
 [[nodiscard]] nb::object to_str(std::string_view text);
 [[nodiscard]] nb::bytes to_bytes(std::string_view bytes);

@@ -29,6 +29,9 @@ struct Options {
   const std::atomic<bool>* cancelled = nullptr;  // Set it, from any thread or a signal handler, to stop a call.
   bool keep_models = false;                      // Graphs stay in memory between calls. Weights never do.
   Cluster* cluster = nullptr;                    // If set, it does the work on each model: see cluster.h.
+  // For a host that must look for interrupts itself: called about ten times a second, on the thread that made the call.
+  // It may set `cancelled`. It must not throw, or use the Database.
+  std::function<void()> heartbeat;
 };
 
 // Hears what a call produces, as it goes. Every method is called on the thread that made the call, and must not use

@@ -1,80 +1,75 @@
-"""One call into the engine: what it is given, and what it leaves behind."""
+"""One call into the engine: what it is given, and how its troubles reach the caller."""
 
 from __future__ import annotations
 
 import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from onnxql import _native
 from onnxql._errors import Error, ModelError, OnnxqlWarning
-from onnxql._result import Result
 
 if TYPE_CHECKING:
-    from onnxql._dask import DaskCluster
+    from distributed import Client
 
-T = TypeVar("T")
+    from onnxql._result import Result
+
 Functions: TypeAlias = Mapping[str, Callable[..., Any]]
 OnError: TypeAlias = Literal["raise", "warn"]
+Params: TypeAlias = Mapping[str, object]
 
 _FAILURES_SHOWN = 10
 
 
-class Call:
-    """The extension reads the arguments, and tells of what happens through `note`."""
+class Settings(NamedTuple):
+    """What all calls of a Database share. python/call.cpp reads them by their places."""
 
-    warnings: Sequence[Error] = ()
-    failures: Sequence[Error] = ()
-    causes: Sequence[BaseException] = ()  # What functions have raised.
-    cluster: DaskCluster | None = None
+    options: _native.Options
+    functions: Functions
+    errors: OnError = "raise"
+    client: Client | str | None = None
 
-    def __init__(
-        self,
-        functions: Functions,
-        parameters: Mapping[str, object] | None = None,
-        limits: tuple[int, float, int, bool] = (0, 0.0, 0, False),
-        errors: OnError = "raise",
-    ) -> None:
-        """`limits` are the threads, timeout, memory and keep_models of a Database."""
-        self.arguments = limits, parameters, functions
-        self.errors = errors
 
-    def note(self, kind: Literal["warnings", "failures", "causes"], error: BaseException) -> None:
-        vars(self).setdefault(kind, []).append(error)
+# With the parameters from `params=`, and those from keywords.
+Call: TypeAlias = tuple[Settings, Params | None, Params | None]
 
-    def run(self, method: Callable[..., T], *arguments: object) -> T:
-        try:
-            return method(self, *arguments)
-        except Error as error:
-            if not self.causes:
-                raise
-            if not isinstance(self.causes[0], Exception):
-                raise self.causes[0] from None
-            raise error from self.causes[0]
-        finally:
-            for warning in self.warnings:
-                _warn(warning)
 
-    def result(self, rows: _native.Rows) -> Result:
-        result = Result(rows)
-        if self.failures:
-            result.failures = self.failures
-            self.check(result)
-        return result
-
-    def check(self, result: Result | None = None) -> None:
-        """Raises or warns of the models that failed."""
-        if self.errors == "warn":
-            for failure in self.failures:
+def report(
+    result: Result | None,
+    error: Error | None,
+    doubts: list[Error],
+    failures: list[Error],
+    causes: list[BaseException],
+    on_error: OnError,
+) -> None:
+    """Ends a call that did not go well. `causes` are what functions have raised."""
+    for doubt in doubts:
+        _warn(doubt)
+    for cause in causes:
+        if not isinstance(cause, Exception):
+            raise cause from None
+    if error is None and failures:
+        if result is not None:
+            result.failures = failures
+        if on_error == "raise":
+            error = _model_error(failures, result)
+        else:
+            for failure in failures:
                 _warn(failure)
-        elif self.failures:
-            lines = [str(failure) for failure in self.failures[:_FAILURES_SHOWN]]
-            if len(self.failures) > 1:
-                lines.insert(0, f"{len(self.failures):,} models failed:")
-            error = ModelError("\n".join(lines))
-            vars(error).update(vars(self.failures[0]), failures=self.failures, result=result)
-            raise error from next(iter(self.causes), None)
+    if error is not None and causes:
+        raise error from causes[0]
+    if error is not None:
+        raise error
+
+
+def _model_error(failures: list[Error], result: Result | None) -> ModelError:
+    lines = [str(failure) for failure in failures[:_FAILURES_SHOWN]]
+    if len(failures) > 1:
+        lines.insert(0, f"{len(failures):,} models failed:")
+    error = ModelError("\n".join(lines))
+    vars(error).update(vars(failures[0]), failures=failures, result=result)
+    return error
 
 
 def _warn(error: Error) -> None:

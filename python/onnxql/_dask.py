@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from onnxql import _native
-from onnxql._call import Call, Functions
+from onnxql._call import Functions, Settings
 from onnxql._errors import StoppedError, usage_error
 
 try:
@@ -44,8 +44,9 @@ def run_task(task: bytes, key: str, functions: Functions) -> bytes:
     """Dask cannot stop a running task, so this watches whether it is still wanted."""
     worker = distributed.get_worker()
     session = _native.Session()
+    call = Settings(_native.Options(0, 0.0, 0, False), functions), None, None
     with concurrent.futures.ThreadPoolExecutor(1) as thread:
-        work = thread.submit(session.run_task, Call(functions=functions), task, Notes(worker, key))
+        work = thread.submit(session.run_task, call, task, Notes(worker, key))
         while not concurrent.futures.wait([work], _GLANCE_SECONDS).done:
             state = worker.state.tasks.get(key)
             if state is None or state.state == "cancelled":

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import pathlib
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypeVar
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, TypeAlias, TypeVar, cast
 
 from onnxql import _native
-from onnxql._call import Call, Functions, OnError
+from onnxql._call import Functions, OnError, Params, Settings
 from onnxql._errors import usage_error
 from onnxql._inputs import (
     Path,
@@ -19,7 +19,6 @@ from onnxql._inputs import (
     listed,
     optional_path,
     path_of,
-    scripts_of,
     verify_options,
 )
 from onnxql._result import Result
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
     from onnx import ModelProto
 
 F = TypeVar("F", bound=Callable[..., Any])
-Params: TypeAlias = Mapping[str, object]
 Weights: TypeAlias = Literal["keep", "embed", "external"]
 
 _MOST_THREADS = 4096
@@ -70,11 +68,9 @@ class Database:
         if not ((timeout or 0) >= 0 and (memory or 0) >= 0):
             raise usage_error("timeout and memory cannot be negative")
         seconds = min(timeout or 0.0, _CENTURY)
-        self._limits = int(threads or 0), seconds, int(memory or 0), bool(keep_models)
-        self._errors = errors
-        self._functions = dict(functions or {})
-        self._client = client
-        self._open: _native.Session | None = _native.Session()
+        options = _native.Options(int(threads or 0), seconds, int(memory or 0), bool(keep_models))
+        self._settings = Settings(options, dict(functions or {}), errors, client)
+        self._session = _native.Session()
         for source in sources:
             self.add(source)
 
@@ -106,7 +102,8 @@ class Database:
 
         The function may be called on several threads, and cannot use this Database.
         """
-        self._functions = {**self._functions, name or function.__name__: function}
+        functions: Functions = {**self._settings.functions, name or function.__name__: function}
+        self._settings = self._settings._replace(functions=functions)
         return function
 
     def query(self, text: Scripts, /, params: Params | None = None, **named: object) -> Result:
@@ -115,8 +112,7 @@ class Database:
         `text` is the script itself, a `Path`, "std:NAME", or a list of those. Keywords are its
         `$parameters`, as are the entries of `params`. Definitions hold for later calls too.
         """
-        call = self._call(params, named)
-        return call.result(call.run(self._session.query, scripts_of(text)))
+        return self._session.query((self._settings, params, named), text)
 
     def rewrite(
         self,
@@ -143,9 +139,8 @@ class Database:
         if output is None and not in_place and not dry_run:
             raise usage_error("say where the results go: output=, in_place=True or dry_run=True")
         where = _destination(*((None, False) if dry_run else (output, in_place)), weights)
-        call = self._call(params, named)
-        options = verify_options(verify)
-        return call.result(call.run(self._session.rewrite, scripts_of(script), where, options))
+        call = self._settings, params, named
+        return self._session.rewrite(call, script, where, verify_options(verify))
 
     def audit(
         self,
@@ -169,31 +164,24 @@ class Database:
             write_baseline: Save all findings as such a file.
             report: Also write this .html, .sarif or .json file.
         """
-        form = None if report is None else pathlib.Path(report).suffix[1:].lower()
-        call = self._call(params, named)
-        rows, text = call.run(
-            self._session.audit,
-            scripts_of(checks),
+        file = None if report is None else pathlib.Path(report)
+        return self._session.audit(
+            (self._settings, params, named),
+            checks,
             listed(select),
             listed(ignore),
             optional_path(baseline),
             optional_path(write_baseline),
-            form,
+            file,
+            None if file is None else file.suffix[1:].lower(),
         )
-        if report is not None:
-            pathlib.Path(report).write_bytes(text)
-        return call.result(rows)
 
     def edit(self, script: Scripts, /, params: Params | None = None, **named: object) -> Result:
         """Rewrites the models in memory, and returns a row on each that had matches.
 
         Later calls see the edits, and no file changes before `save`.
         """
-        call = self._call(params, named)
-        scripts = scripts_of(script)
-        if len(scripts) != 1:
-            raise usage_error("edit takes one script at a time")
-        return call.result(call.run(self._session.edit, scripts))
+        return self._session.edit((self._settings, params, named), script)
 
     def undo(self) -> bool:
         """Takes back the last `edit` that changed something. Returns whether there was one."""
@@ -201,8 +189,7 @@ class Database:
 
     def verify(self, options: Verify | None = None) -> Result:
         """Compares each edited model with its source in ONNX Runtime."""
-        call = self._call()
-        return call.result(call.run(self._session.verify, options or Verify()))
+        return self._session.verify((self._settings, None, None), options or Verify())
 
     def save(
         self, output: Path | None = None, *, in_place: bool = False, weights: Weights = "keep"
@@ -210,8 +197,8 @@ class Database:
         """Writes every model to a file or folder, or the edited ones in place."""
         if output is None and not in_place:
             raise usage_error("say where the models go: output= or in_place=True")
-        call = self._call()
-        return call.result(call.run(self._session.save, _destination(output, in_place, weights)))
+        where = _destination(output, in_place, weights)
+        return self._session.save((self._settings, None, None), where)
 
     def to_bytes(self, model: int = 0, *, weights: Weights = "keep") -> bytes:
         """The model with this number as it is now, serialized."""
@@ -229,7 +216,7 @@ class Database:
 
     def close(self) -> None:
         """Lets go of the models and of unsaved edits. Results keep what they need."""
-        self._open = None
+        self._session = cast(_native.Session, _Closed())
 
     def __enter__(self) -> Self:
         return self
@@ -238,23 +225,15 @@ class Database:
         self.close()
 
     def __repr__(self) -> str:
-        state = "closed" if self._open is None else f"models: {len(self):,}"
+        state = "closed" if isinstance(self._session, _Closed) else f"models: {len(self):,}"
         return f"<onnxql.Database, {state}>"
 
-    @property
-    def _session(self) -> _native.Session:
-        if self._open is None:
-            raise usage_error("the database is closed")
-        return self._open
 
-    def _call(self, params: Params | None = None, named: Params | None = None) -> Call:
-        merged = {**params, **(named or {})} if params else named
-        call = Call(self._functions, merged, self._limits, self._errors)
-        if self._client is not None:
-            from onnxql._dask import DaskCluster
+class _Closed:
+    """Takes the place of a closed database's session."""
 
-            call.cluster = DaskCluster(self._client, self._functions)
-        return call
+    def __getattr__(self, name: str) -> NoReturn:
+        raise usage_error("the database is closed")
 
 
 def _weights(name: Weights) -> _native.Weights:

@@ -117,9 +117,8 @@ def index(
     if any(map(is_in_memory, paths)):
         raise usage_error("only files can be indexed")
     database = Database(**settings)
-    call = database._call()
-    counts = call.run(database._session.index, [*map(path_of, paths)], path_of(db), bool(only))
-    call.check()
+    call = database._settings, None, None
+    counts = database._session.index(call, [*map(path_of, paths)], path_of(db), bool(only))
     return IndexSummary(*counts)
 
 
@@ -132,10 +131,9 @@ def diff(before: Source, after: Source, *, weights: bool = True, **settings: Any
     first, second = Database(before, **settings), Database(after)
     if len(first) != 1 or len(second) != 1:
         raise usage_error(f"diff compares one model with one, not {len(first)} with {len(second)}")
-    call = first._call()
-    return call.result(call.run(first._session.diff, second._session, bool(weights)))
+    return first._session.diff((first._settings, None, None), second._session, bool(weights))
 
 
 def shipped_scripts() -> dict[str, str]:
     """The text of each script that comes with onnxql, by its name: "std:simplify"."""
-    return {name: _native.read_script(name.encode())[0] for name in _native.shipped_scripts()}
+    return _native.shipped_scripts()

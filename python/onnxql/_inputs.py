@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import io
 import os
-import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from onnxql import _native
 from onnxql._pieces import Piece
 
 if TYPE_CHECKING:
@@ -22,9 +20,6 @@ if TYPE_CHECKING:
 Path: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = "Path | bytes | bytearray | memoryview | ModelProto"
 Scripts: TypeAlias = Path | Iterable[Path]
-
-# No statement is a single word, so these cannot be mistaken for one.
-_SCRIPT_NAME = re.compile(r"std:\w+|\S+\.oql")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,22 +83,6 @@ def path_of(path: Path) -> bytes:
 
 def optional_path(path: Path | None) -> bytes | None:
     return None if path is None else path_of(path)
-
-
-def scripts_of(scripts: Scripts) -> list[tuple[str, str]]:
-    """The text and the name of each."""
-    if not isinstance(scripts, str):
-        return [
-            scripts_of(script)[0]
-            if isinstance(script, str)
-            else _native.read_script(path_of(script))
-            for script in listed(scripts)
-        ]
-    may_be_name = scripts[:4] == "std:" or scripts[-4:] in (".oql", ".OQL")
-    # A statement can end like a file's name with spaces. Unlike pathlib, isfile takes any text.
-    if may_be_name and (_SCRIPT_NAME.fullmatch(scripts) or os.path.isfile(scripts)):  # noqa: PTH113
-        return [_native.read_script(path_of(scripts))]
-    return [(scripts, "")]
 
 
 def plain(value: object) -> object:

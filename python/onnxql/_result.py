@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex, overload
 
 from onnxql import _native
-from onnxql._errors import Error, usage_error
+from onnxql._errors import Error
 from onnxql._inputs import Path, path_of
 
 if TYPE_CHECKING:
@@ -91,8 +91,7 @@ class Result(Sequence[Row]):
     failures: Sequence[Error] = ()
     """With `errors="warn"`, an error for each model that could not be done."""
 
-    def __init__(self, rows: _native.Rows) -> None:
-        self._rows = rows
+    _rows: _native.Rows  # The extension makes a Result, and sets this.
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -124,10 +123,7 @@ class Result(Sequence[Row]):
 
     def scalar(self) -> Any:
         """The value of a result with one row and one column."""
-        rows = self._rows.tuples(0, 2)
-        if len(rows) != 1 or len(rows[0]) != 1:
-            raise usage_error(f"not one value, but {len(self)} by {len(self.columns)}")
-        return rows[0][0]
+        return self._rows.scalar()
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """A dict for each row."""

@@ -61,7 +61,8 @@ class Catalog::Lease {
       catalog.may_connect_ = connection_ != nullptr;
       if (connection_) return;
     }
-    catalog.returned_.wait(lock, [&] { return !catalog.idle_.empty(); });
+    while (!catalog.returned_.wait_for(lock, watch::kPollInterval, [&] { return !catalog.idle_.empty(); }))
+      watch::poll();
     connection_ = std::move(catalog.idle_.back());
     catalog.idle_.pop_back();
   }

@@ -223,7 +223,12 @@ struct Session::Handle {
 
 Session::Session(std::unique_ptr<Handle> handle) : handle_(std::move(handle)) {}
 Session::Session(Session&&) noexcept = default;
-Session& Session::operator=(Session&&) noexcept = default;
+
+// The old session goes with `other`, under the destructor's lock.
+Session& Session::operator=(Session&& other) noexcept {
+  handle_.swap(other.handle_);
+  return *this;
+}
 
 Session::~Session() {
   const std::shared_lock lock(in_use);
@@ -274,7 +279,6 @@ Session Session::of_file(const std::string& path, int threads) {
 
 std::vector<std::vector<TensorData>> Session::run(std::span<const Input> inputs, std::span<const std::string> outputs,
                                                   Meter& meter) {
-  constexpr std::chrono::milliseconds kPollInterval{50};
   const auto options = make<OrtRunOptions>(api().CreateRunOptions);
   auto running = std::async(std::launch::async, [&, outer = watch::current()] {
     const watch::Scope scope({}, outer);
@@ -282,7 +286,7 @@ std::vector<std::vector<TensorData>> Session::run(std::span<const Input> inputs,
     return handle_->run(options.get(), inputs, outputs);
   });
   try {
-    while (running.wait_for(kPollInterval) != std::future_status::ready) watch::poll();
+    while (running.wait_for(watch::kPollInterval) != std::future_status::ready) watch::poll();
   } catch (const Error&) {
     check(api().RunOptionsSetTerminate(options.get()));
     throw;

@@ -1,0 +1,89 @@
+#include "python/call.h"
+
+namespace onnxql::python {
+namespace {
+
+// An onnxql._dask.DaskCluster.
+class PythonCluster final : public Cluster {
+ public:
+  PythonCluster(nb::handle client, nb::handle functions)
+      : cluster_(nb::module_::import_("onnxql._dask").attr("DaskCluster")(client, functions)) {}
+
+  std::size_t slots() override {
+    const nb::gil_scoped_acquire gil;
+    return nb::cast<std::size_t>(cluster_.attr("slots")());
+  }
+  void start(std::vector<std::string> tasks) override {
+    const nb::gil_scoped_acquire gil;
+    nb::list list;
+    for (const std::string& task : tasks) list.append(to_bytes(task));
+    cluster_.attr("start")(list);
+  }
+  std::optional<std::string> next() override {
+    const nb::gil_scoped_acquire gil;
+    const nb::object result = cluster_.attr("next")();
+    return result.is_none() ? std::nullopt : std::optional(text_of(result));
+  }
+  void stop() noexcept override {
+    const nb::gil_scoped_acquire gil;
+    try {
+      cluster_.attr("stop")();
+    } catch (nb::python_error& error) {
+      error.discard_as_unraisable(cluster_);
+    }
+  }
+
+ private:
+  nb::object cluster_;
+};
+
+void add_parameters(Map& parameters, nb::handle mapping) {
+  if (mapping.is_none() || nb::len(mapping) == 0) return;
+  const Value given = to_value(mapping);
+  if (!given.is(Value::Kind::kMap)) throw nb::type_error("params is a mapping from names to values");
+  parameters.entries.append_range(given.as_map().entries);
+}
+
+}  // namespace
+
+Call::Call(nb::handle call) {
+  const auto given = nb::borrow<nb::tuple>(call);
+  const auto settings = nb::borrow<nb::tuple>(given[0]);
+  options_ = nb::cast<const Options&>(settings[0]);
+  functions_ = settings[1];
+  on_error_ = settings[2];
+  if (const nb::handle client = settings[3]; !client.is_none()) {
+    cluster_ = std::make_unique<PythonCluster>(client, functions_);
+    options_.cluster = cluster_.get();
+  }
+  add_parameters(parameters_, given[1]);
+  add_parameters(parameters_, given[2]);
+}
+
+nb::object Call::finish(Rows rows) const {
+  static nb::handle result_type;
+  static const nb::handle rows_name = PyUnicode_InternFromString("_rows");
+  auto* type = reinterpret_cast<PyTypeObject*>(imported(result_type, "onnxql._result", "Result").ptr());
+  nb::object result = checked(PyType_GenericAlloc(type, 0));
+  nb::setattr(result, rows_name, nb::cast(std::move(rows)));
+  report(result, nb::none());
+  return result;
+}
+
+void Call::fail(const Error& error) const {
+  report(nb::none(), to_exception(error));
+  std::unreachable();
+}
+
+void Call::report(nb::handle result, nb::handle error) const {
+  if (warnings_.empty() && failures_.empty() && error.is_none()) return;
+  nb::list warnings;
+  for (const Error& warning : warnings_) warnings.append(to_exception(warning));
+  nb::list failures;
+  for (const auto& [path, failure] : failures_) failures.append(to_exception(failure, path));
+  nb::list causes;
+  for (const nb::object& cause : causes_) causes.append(cause);
+  nb::module_::import_("onnxql._call").attr("report")(result, error, warnings, failures, causes, on_error_);
+}
+
+}  // namespace onnxql::python
