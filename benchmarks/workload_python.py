@@ -1,40 +1,48 @@
 """What the Python package adds to a query, and what it takes to reach pandas."""
 
 import json
-import math
+import sys
 from functools import partial
 
-from bench import Bench
-from measure import best, expect, run
+from bench import HERE, Bench
+from measure import Command, best, expect, run
 from patterns import PATTERNS
 from report import duration, print_table, verdict
 
-RUNS = 300  # As in engine.cpp.
-TURNS = 8  # The two sides alternate, since a shared machine changes its speed by the second.
+# Each side gets a new process for each turn, since its speed depends on where its memory lies.
+# They alternate, since a shared machine changes its speed by the second.
+TURNS = 12
 MOST = 1.2
+# Name, runs in each turn, and text.
+QUERIES = [
+    *((pattern.name, 300, pattern.query) for pattern in PATTERNS),
+    ("rows of values", 5, "MATCH (n:Op) RETURN n.name, n.op"),
+    ("rows of operators", 5, "MATCH (n:Conv) RETURN n"),
+]
 MILLION_ROWS = "UNWIND range(1, 1000000) AS i RETURN i, i / 2.0 AS half, i % 2 = 0 AS even"
 
 
+def compare(bench: Bench, name: str, runs: int, text: str) -> list[str]:
+    sides: list[Command] = [
+        [bench.onnxql_bench, "query"],
+        [sys.executable, HERE / "python_query.py", bench.build / "python"],
+    ]
+    turns = [
+        [json.loads(run([*side, bench.zoo, str(runs), text]).stdout) for side in sides]
+        for _ in range(TURNS)
+    ]
+    for native, python in turns:
+        expect(f"Python's answer to {name}", python["answer"], native["answer"])
+    native, python = (min(one["seconds"] for one in side) for side in zip(*turns, strict=True))
+    target = verdict(f"at most {MOST}x", python / native <= MOST)
+    return [name, duration(native), duration(python), f"{python / native:.2f}x", target]
+
+
 def measure(bench: Bench) -> None:
+    rows = [compare(bench, *query) for query in QUERIES]
     database = bench.package().Database(bench.zoo, threads=1)
-    rows = []
-    for pattern in PATTERNS:
-
-        def count(text: str = pattern.query) -> int:
-            return int(database.query(text).scalar())
-
-        expect(f"Python's count of {pattern.name}", count(), pattern.count)
-        native = seconds = math.inf
-        for _ in range(TURNS):
-            done = run([bench.onnxql_bench, "match", bench.zoo, f"{pattern.name}={pattern.query}"])
-            native = min(native, json.loads(done.stdout)["seconds"])
-            seconds = min(seconds, best(count, RUNS))
-        ratio = seconds / native
-        target = verdict(f"at most {MOST}x", ratio <= MOST)
-        rows.append([pattern.name, duration(native), duration(seconds), f"{ratio:.2f}x", target])
-
     query = partial(database.query, MILLION_ROWS)
     steps = (query, query().to_pandas)
     finding, converting = (best(step, 3) for step in steps)
     note = f"A million rows: {duration(finding)} to find, {duration(converting)} to reach pandas."
-    print_table(("pattern", "C++", "Python", "ratio", "target"), rows, [note])
+    print_table(("query", "C++", "Python", "ratio", "target"), rows, [note])

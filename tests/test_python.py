@@ -15,6 +15,7 @@ import tracemalloc
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import MappingProxyType
 from xml.etree import ElementTree
 
 import numpy as np
@@ -394,6 +395,66 @@ def test_ctrl_c(path):
         database.query(ENDLESS)
     assert time.monotonic() - start < 30
     assert len(database.query(OPS)) == 2
+
+
+@pytest.fixture
+def on_signal():
+    """Sets the handler of SIGUSR1, and sends that signal shortly."""
+    before = signal.getsignal(signal.SIGUSR1)
+    timer = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGUSR1])
+
+    def start(handle):
+        signal.signal(signal.SIGUSR1, lambda *_: handle())
+        timer.start()
+
+    yield start
+    timer.join()
+    signal.signal(signal.SIGUSR1, before)
+
+
+@pytest.mark.parametrize("method", ["query", "edit", "audit"])
+def test_what_a_signal_handler_raises_ends_the_call(proto, on_signal, method):
+    slow = "MATCH (n:Relu) " + ENDLESS.replace("RETURN", "WITH n,") + " AS s "
+    text = {
+        "query": slow + "RETURN s",
+        "edit": slow + "SET n.name = 'changed'",
+        "audit": f"CHECK slow ERROR 'slow' AS {slow} RETURN n",
+    }[method]
+    database = onnxql.Database([proto] * 3, threads=2, timeout=60)
+    on_signal(lambda: 1 / 0)
+    start = time.monotonic()
+    with pytest.raises(ZeroDivisionError):
+        getattr(database, method)(text)
+    assert time.monotonic() - start < 30
+    assert database.query("MATCH (n:Relu) RETURN n.name")["n.name"] == ["first"] * 3
+
+
+def test_a_signal_handler_that_returns_leaves_the_call_running(on_signal):
+    handled = []
+    on_signal(lambda: handled.append(True))
+    with pytest.raises(onnxql.StoppedError, match="time limit"):
+        onnxql.query([], ENDLESS, timeout=1)
+    assert handled == [True]
+
+
+def test_ctrl_c_in_a_function_stops_the_other_threads(proto):
+    def stop_in_second(name):
+        if name == "model2.onnx":
+            raise KeyboardInterrupt
+        return True
+
+    database = onnxql.Database([proto] * 2, threads=2, timeout=60, functions={"f": stop_in_second})
+    start = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        database.query(f"MATCH (n:Relu) WHERE f(n.model.path) {ENDLESS}")
+    assert time.monotonic() - start < 30
+
+
+def test_keywords_win_over_params():
+    params = MappingProxyType({"a": 1, "b": 2})
+    assert onnxql.query([], "RETURN [$a, $b]", params=params, b=3).scalar() == [1, 3]
+    with pytest.raises(TypeError, match="mapping"):
+        onnxql.query([], "RETURN $a", params=[1])
 
 
 def test_interrupt_and_timeout():

@@ -88,6 +88,8 @@ class Picture:
 class Result(Sequence[Row]):
     """A table. It stays in C++, and Python objects are made only for what is asked for."""
 
+    __slots__ = ("__dict__", "__weakref__", "_rows")  # Most results then never get a dict.
+
     failures: Sequence[Error] = ()
     """With `errors="warn"`, an error for each model that could not be done."""
 
