@@ -26,7 +26,8 @@ namespace {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_DUMPABLE, 0);
   dup2(open("/dev/null", O_WRONLY), STDERR_FILENO);
-  const watch::Scope without_heartbeat({}, watch::current());
+  const std::function<void()> silent = [] {};
+  const watch::Scope scope({.heartbeat = &silent}, watch::current());
   std::string result = work();
   result += pack(result.size());
   FILE* stream = fdopen(pipe, "w");

@@ -46,6 +46,7 @@ void beat_at(Clock::time_point now) {
 
 Scope::Scope(Watch watch, const Watch* outer) : watch_(watch), previous_(active) {
   watch_.outer = outer;
+  if (watch_.heartbeat == nullptr && previous_ != nullptr) watch_.heartbeat = previous_->heartbeat;
   active = &watch_;
 }
 

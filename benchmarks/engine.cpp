@@ -1,6 +1,6 @@
 // The benchmarks that must run inside one process:
 //   onnxql_bench match ZOO NAME=QUERY...   a line of JSON for each query, beside Boost's vf2
-//   onnxql_bench query ZOO RUNS QUERY      the twin of python_query.py
+//   onnxql_bench query ZOO RUNS scalar|rows QUERY   the twin of python_query.py
 //   onnxql_bench warm CATALOG NAME=QUERY...   a line of JSON for each query, with the graphs resident
 //   onnxql_bench scaling                   large graphs of three shapes, at two sizes
 //   onnxql_bench edits MODEL               many small statements, beside whole inferences
@@ -68,12 +68,11 @@ void match(const std::string& zoo, std::span<const std::string> named_queries) {
   }
 }
 
-// The answer is the count that the query ends with, or else the number of its rows.
-void query(const std::string& zoo, int runs, const std::string& text) {
+// The answer is the one value that the query returns, or else the number of its rows.
+void query(const std::string& zoo, int runs, bool scalar, const std::string& text) {
   Database database({.threads = 1, .keep_models = true});
   database.add(zoo);
-  const bool counts = text.ends_with("count(*)");
-  const auto ask = [&] { return counts ? count_of(database, text) : std::ssize(database.query(text).rows); };
+  const auto ask = [&] { return scalar ? count_of(database, text) : std::ssize(database.query(text).rows); };
   const Value answer = Value::integer(ask());
   std::cout << plain::json(plain::object({{"answer", answer}, {"seconds", Value::real(best_seconds(runs, ask))}}))
             << '\n';
@@ -206,8 +205,8 @@ void edits(const std::string& path) {
 int run(std::span<const std::string> args) {
   if (args.size() > 2 && args[0] == "match") {
     match(args[1], args.subspan(2));
-  } else if (args.size() == 4 && args[0] == "query") {
-    query(args[1], std::stoi(args[2]), args[3]);
+  } else if (args.size() == 5 && args[0] == "query") {
+    query(args[1], std::stoi(args[2]), args[3] == "scalar", args[4]);
   } else if (args.size() > 2 && args[0] == "warm") {
     warm(args[1], args.subspan(2));
   } else if (args.size() == 1 && args[0] == "scaling") {
@@ -216,7 +215,8 @@ int run(std::span<const std::string> args) {
     edits(args[1]);
   } else {
     fail_usage(
-        "expected match ZOO NAME=QUERY..., query ZOO RUNS QUERY, warm CATALOG NAME=QUERY..., scaling, or edits MODEL");
+        "expected match ZOO NAME=QUERY..., query ZOO RUNS scalar|rows QUERY, warm CATALOG NAME=QUERY..., scaling, or "
+        "edits MODEL");
   }
   return 0;
 }

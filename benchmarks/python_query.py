@@ -1,4 +1,4 @@
-"""The twin of `onnxql_bench query`: python_query.py PACKAGE_FOLDER ZOO RUNS QUERY."""
+"""The twin of `onnxql_bench query`: python_query.py PACKAGE_FOLDER ZOO RUNS scalar|rows QUERY."""
 
 import json
 import sys
@@ -7,16 +7,16 @@ from measure import best
 
 
 def main() -> None:
-    package_folder, zoo, runs, text = sys.argv[1:]
+    package_folder, zoo, runs, wanted, text = sys.argv[1:]
     sys.path.insert(0, package_folder)
     import onnxql
 
     database = onnxql.Database(zoo, threads=1)
-    counts = text.endswith("count(*)")
+    scalar = wanted == "scalar"
 
     def ask() -> object:
         result = database.query(text)
-        return result.scalar() if counts else len(result)
+        return result.scalar() if scalar else len(result)
 
     print(json.dumps({"answer": ask(), "seconds": best(ask, int(runs))}))
 

@@ -85,7 +85,10 @@ Database::Database(Database&&) noexcept = default;
 Database& Database::operator=(Database&&) noexcept = default;
 Database::~Database() = default;
 
-void Database::add(const std::string& source) { state_->sources.add(source); }
+void Database::add(const std::string& source) {
+  const watch::Scope scope(state_->watch(), watch::current());
+  state_->sources.add(source);
+}
 void Database::add_bytes(const std::string& path, std::string bytes) {
   state_->sources.add_bytes(path, std::move(bytes));
 }

@@ -70,9 +70,14 @@ nb::object Call::finish(Rows rows) const {
   return result;
 }
 
-void Call::fail(const Error& error) const {
-  report(nb::none(), to_exception(error));
-  std::unreachable();
+void Call::attempt(const std::function<void()>& step) const {
+  try {
+    step();
+  } catch (const Error& error) {
+    report(nb::none(), to_exception(error));
+  } catch (const nb::python_error& error) {
+    report(nb::none(), exception_of(error));
+  }
 }
 
 void Call::report(nb::handle result, nb::handle error) const {

@@ -26,10 +26,11 @@ class Call {
   // What a Python function has raised.
   void note_cause(nb::handle exception) { causes_.push_back(nb::borrow(exception)); }
 
-  // One of these ends the call. Each gives the warnings; the first two raise or warn of the models that failed.
+  // If `step` throws, this ends the call with its exception, and with the warnings so far.
+  void attempt(const std::function<void()>& step) const;
+  // Otherwise one of these does. They give the warnings, and raise or warn of the models that failed.
   [[nodiscard]] nb::object finish(Rows rows) const;  // Returns an onnxql.Result.
   void finish() const { report(nb::none(), nb::none()); }
-  [[noreturn]] void fail(const Error& error) const;
 
  private:
   void report(nb::handle result, nb::handle error) const;

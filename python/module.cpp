@@ -117,7 +117,7 @@ nb::object rewrite_files(Session& session, nb::handle call, nb::handle texts, co
   if (!verify.is_none()) options.verify = verify_options_of(verify);
   return answer(session, call, [&](Observer& observer, Rows& rows) {
     if (destination.kind != Destination::Kind::kNowhere) session.outdate_pieces();
-    add_reports(rows, rewrite(session.database(), scripts, options, observer));
+    session.attend([&] { add_reports(rows, rewrite(session.database(), scripts, options, observer)); });
   });
 }
 
@@ -148,7 +148,7 @@ nb::object audit_models(Session& session, nb::handle given, nb::handle texts, nb
     if (writer) writer->finish();
     if (accepted) accepted->save();
   });
-  if (format) report_path.attr("write_bytes")(to_bytes(report));
+  if (format) call.attempt([&] { report_path.attr("write_bytes")(to_bytes(report)); });
   return call.finish(std::move(findings));
 }
 
@@ -158,7 +158,7 @@ nb::tuple index_models(Session& session, nb::handle given, nb::handle paths, nb:
   IndexSummary summary;
   Call call(given);
   session.run(call, [&](Observer& observer, Rows& /*rows*/) {
-    summary = index(sources, catalog, {.only = only}, session.database().options(), observer);
+    session.attend([&] { summary = index(sources, catalog, {.only = only}, session.database().options(), observer); });
   });
   call.finish();
   return nb::make_tuple(summary.added, summary.changed, summary.unchanged, summary.removed, summary.failed);
@@ -195,15 +195,17 @@ nb::bytes work_on_task(Session& session, nb::handle given, nb::handle task_bytes
 
 void bind_edits(nb::class_<Session>& sessions) {
   sessions
-      .def("edit",
-           [](Session& session, nb::handle call, nb::handle texts) {
-             const std::vector<Script> scripts = scripts_of(texts);
-             if (scripts.size() != 1) throw Error(Error::Stage::kUsage, "edit takes one script at a time");
-             return answer(session, call, [&](Observer& observer, Rows& rows) {
-               session.outdate_pieces();
-               add_reports(rows, session.workspace().run(scripts[0], observer));
-             });
-           })
+      .def(
+          "edit",
+          [](Session& session, nb::handle call, nb::handle texts) {
+            const std::vector<Script> scripts = scripts_of(texts);
+            if (scripts.size() != 1) throw Error(Error::Stage::kUsage, "edit takes one script at a time");
+            return answer(session, call, [&](Observer& observer, Rows& rows) {
+              session.outdate_pieces();
+              add_reports(rows, session.workspace().run(scripts[0], observer));
+            });
+          },
+          "call"_a, "scripts"_a.none())
       .def("undo",
            [](Session& session) {
              bool undone = false;
@@ -224,7 +226,7 @@ void bind_edits(nb::class_<Session>& sessions) {
            [](Session& session, nb::handle call, const Destination& destination) {
              return answer(session, call, [&](Observer& observer, Rows& rows) {
                session.outdate_pieces();
-               add_reports(rows, session.workspace().save(destination, observer));
+               session.attend([&] { add_reports(rows, session.workspace().save(destination, observer)); });
              });
            })
       .def("serialized", [](Session& session, std::size_t model, Weights weights) {
@@ -244,8 +246,10 @@ void bind_sessions(nb::module_& module) {
       .def("__init__", make_destination, "output"_a.none(), "in_place"_a, "weights"_a);
   nb::class_<Session> sessions(module, "Session");
   sessions.def(nb::new_([] { return std::make_shared<Session>(); }))
-      .def("add", [](Session& session,
-                     nb::handle source) { session.use([&, path = text_of(source)] { session.database().add(path); }); })
+      .def("add",
+           [](Session& session, const Options& options, nb::handle source) {
+             session.use(options, [&, path = text_of(source)] { session.database().add(path); });
+           })
       .def("add_bytes",
            [](Session& session, nb::handle name, const nb::bytes& bytes) {
              const std::string_view view(bytes.c_str(), bytes.size());
@@ -267,15 +271,17 @@ void bind_sessions(nb::module_& module) {
              return to_python(Value::list(std::move(paths)), nullptr);
            })
       .def("interrupt", &Session::interrupt)
-      .def("query",
-           [](Session& session, nb::handle call, nb::handle texts) {
-             const std::vector<Script> scripts = scripts_of(texts);
-             return answer(session, call, [&](Observer& observer, Rows& /*rows*/) {
-               for (const Script& script : scripts) session.database().query(script, observer);
-             });
-           })
-      .def("rewrite", rewrite_files, "call"_a, "scripts"_a, "destination"_a, "verify"_a.none())
-      .def("audit", audit_models, "call"_a, "scripts"_a, "select"_a, "ignore"_a, "baseline"_a.none(),
+      .def(
+          "query",
+          [](Session& session, nb::handle call, nb::handle texts) {
+            const std::vector<Script> scripts = scripts_of(texts);
+            return answer(session, call, [&](Observer& observer, Rows& /*rows*/) {
+              for (const Script& script : scripts) session.database().query(script, observer);
+            });
+          },
+          "call"_a, "scripts"_a.none())
+      .def("rewrite", rewrite_files, "call"_a, "scripts"_a.none(), "destination"_a, "verify"_a.none())
+      .def("audit", audit_models, "call"_a, "scripts"_a.none(), "select"_a, "ignore"_a, "baseline"_a.none(),
            "new_baseline"_a.none(), "report"_a.none(), "report_format"_a.none())
       .def("index", index_models)
       .def("diff", diff_models)

@@ -3,9 +3,13 @@
 #include <unistd.h>
 
 #include <boost/scope/scope_exit.hpp>
+#include <future>
 
 namespace onnxql::python {
 namespace {
+
+// Of a thread that only waits.
+constexpr std::chrono::milliseconds kSignalInterval{5};
 
 // The session whose work this thread is in the middle of.
 thread_local Session* working_for = nullptr;
@@ -66,9 +70,14 @@ void Session::handle_signals() {
 }
 
 void Session::use(const Options& options, const std::function<void()>& work) {
-  if (working_for == this) throw Error(Error::Stage::kUsage, "a function cannot use the database that calls it");
+  if (working_for == this)
+    throw Error(Error::Stage::kUsage, "a function or signal handler cannot use the database whose call it runs in");
   const nb::gil_scoped_release released;
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_, std::try_to_lock);
+  while (!lock && !lock.try_lock_for(kSignalInterval)) {
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  }
   const Working working(*this);
   cancelled_.store(false, std::memory_order_relaxed);
   Options& current = database_.options() = options;
@@ -103,12 +112,17 @@ Rows Session::run(Call& call, const std::function<void(Observer&, Rows&)>& work)
     CallObserver observer(call, *this, rows);
     work(observer, rows);
   };
-  try {
-    use(call.options(), std::cref(set_up_and_work));
-  } catch (const Error& error) {
-    call.fail(error);
-  }
+  call.attempt([&] { use(call.options(), std::cref(set_up_and_work)); });
   return rows;
+}
+
+void Session::attend(const std::function<void()>& work) {
+  auto running = std::async(std::launch::async, [&] {
+    const Working working(*this);
+    work();
+  });
+  while (running.wait_for(kSignalInterval) != std::future_status::ready) handle_signals();
+  running.get();
 }
 
 Workspace& Session::workspace() { return workspace_ ? *workspace_ : workspace_.emplace(database_); }
@@ -126,8 +140,7 @@ Value Session::call_function(const std::string& name, std::span<const Value> arg
   } catch (const nb::builtin_exception& error) {
     throw Error(Error::Stage::kRun, name + "() gave a wrong result: " + error.what());
   } catch (const nb::python_error& error) {
-    std::ignore = error.what();  // Before Python 3.12, only this makes an instance of the exception.
-    call_->note_cause(error.value());
+    call_->note_cause(exception_of(error));
     const bool stops_all = !error.matches(PyExc_Exception);  // As KeyboardInterrupt does.
     if (stops_all) interrupt();
     throw Error(stops_all ? Error::Stage::kStopped : Error::Stage::kRun,

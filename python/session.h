@@ -31,12 +31,16 @@ class Session : public std::enable_shared_from_this<Session> {
   // `work` runs without the GIL. It fills the result, itself or through the observer. If this returns, the caller
   // finishes `call`.
   Rows run(Call& call, const std::function<void(Observer&, Rows&)>& work);
-  // Calls `work` without the GIL, and with no settings.
+  // Call `work` without the GIL.
+  void use(const Options& options, const std::function<void()>& work);
   void use(const std::function<void()>& work);
   void interrupt() { cancelled_ = true; }
 
   // These are for `work`.
 
+  // For work that writes files. It runs on a thread of its own, so that this one always hears Ctrl-C at once, and the
+  // others replace no more files after it.
+  void attend(const std::function<void()>& work);
   [[nodiscard]] Database& database() { return database_; }
   [[nodiscard]] Workspace& workspace();
   [[nodiscard]] std::shared_ptr<Origin> origin() { return std::make_shared<Origin>(shared_from_this(), edition_); }
@@ -49,13 +53,12 @@ class Session : public std::enable_shared_from_this<Session> {
   friend Origin;
 
   static void handle_signals();
-  void use(const Options& options, const std::function<void()>& work);
   [[nodiscard]] Value call_function(const std::string& name, std::span<const Value> arguments);
 
   Database database_;
   std::optional<Workspace> workspace_;
   std::map<std::string, Function> functions_;
-  std::mutex mutex_;
+  std::timed_mutex mutex_;
   std::atomic<bool> cancelled_ = false;
   std::uint64_t edition_ = 0;
   Call* call_ = nullptr;             // While one runs.

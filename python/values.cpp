@@ -118,6 +118,11 @@ Value to_value(nb::handle object) {
   return to_value(nb::module_::import_("onnxql._inputs").attr("plain")(object));
 }
 
+nb::handle exception_of(const nb::python_error& error) {
+  std::ignore = error.what();  // Before Python 3.12, only this makes an instance of the exception.
+  return error.value();
+}
+
 nb::object to_exception(const Error& error, std::string_view path) {
   nb::object place = nb::none();
   if (const auto& script = error.span.script) {

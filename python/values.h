@@ -41,5 +41,6 @@ struct Handle {
 
 // An instance of onnxql.Error. `path` is that of the model at fault, if any.
 [[nodiscard]] nb::object to_exception(const Error& error, std::string_view path = {});
+[[nodiscard]] nb::handle exception_of(const nb::python_error& error);
 
 }  // namespace onnxql::python

@@ -45,6 +45,16 @@ TEST(Heartbeat, GoesOnWhileTheCallerWaitsForOtherThreads) {
   EXPECT_EQ(beats, 2);
 }
 
+TEST(Heartbeat, GoesOnUnderAnInnerWatch) {
+  int beats = 0;
+  const std::function<void()> heartbeat = [&] { ++beats; };
+  const watch::Scope outer({.heartbeat = &heartbeat}, nullptr);
+  const watch::Scope inner({}, watch::current());
+  std::this_thread::sleep_for(150ms);
+  watch::poll();
+  EXPECT_EQ(beats, 1);
+}
+
 // There, the host's locks may be held by threads that do not exist.
 TEST(Heartbeat, StaysOutOfAChildProcess) {
   int beats = 0;

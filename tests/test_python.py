@@ -9,11 +9,16 @@ import pickle
 import re
 import shutil
 import signal
+import sqlite3
+import subprocess
+import sys
 import threading
 import time
 import tracemalloc
+import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 from types import MappingProxyType
 from xml.etree import ElementTree
@@ -448,6 +453,83 @@ def test_ctrl_c_in_a_function_stops_the_other_threads(proto):
     with pytest.raises(KeyboardInterrupt):
         database.query(f"MATCH (n:Relu) WHERE f(n.model.path) {ENDLESS}")
     assert time.monotonic() - start < 30
+
+
+def test_a_signal_ends_the_wait_for_a_turn(on_signal):
+    started = threading.Event()
+    database = onnxql.Database(timeout=60, functions={"start": started.set})
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(database.query, "RETURN start(); " + ENDLESS)
+        started.wait()
+        on_signal(lambda: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            database.query("RETURN 1")
+        assert not running.done()
+        database.interrupt()
+
+
+def test_no_file_is_replaced_after_a_signal(path, tmp_path, on_signal):
+    """Every thread that works is held up where it checks for nothing."""
+    handled = threading.Event()
+    models = [Path(shutil.copy(path, tmp_path / f"copy{i}.onnx")) for i in range(8)]
+
+    def stop():
+        handled.set()
+        raise TimeoutError
+
+    def hold_up():
+        handled.wait(30)
+        time.sleep(0.1)
+        return True
+
+    on_signal(stop)
+    with pytest.raises(TimeoutError):
+        onnxql.rewrite(
+            models,
+            "MATCH y = Relu(x) WHERE hold_up() REPLACE y WITH Tanh(x)",
+            in_place=True,
+            threads=2,
+            functions={"hold_up": hold_up},
+        )
+    assert {model.read_bytes() for model in models} == {Path(path).read_bytes()}
+
+
+def test_opening_a_locked_catalog_keeps_to_the_timeout(path, tmp_path):
+    onnxql.index(path, tmp_path / "zoo.db")
+    with closing(sqlite3.connect(tmp_path / "zoo.db")) as other:
+        other.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")
+        script = "import onnxql, sys; onnxql.Database(sys.argv[1], timeout=0.2)"
+        done = subprocess.run(
+            [sys.executable, "-c", script, tmp_path / "zoo.db"],
+            env={**os.environ, "PYTHONPATH": str(Path(onnxql.__file__).parent.parent)},
+            capture_output=True,
+            text=True,
+        )
+    assert "StoppedError: the time limit" in done.stderr
+
+
+def test_warnings_and_errors_do_not_hide_each_other(path, on_signal):
+    doubtful = "MATCH (n:relu) RETURN n; "
+    on_signal(lambda: 1 / 0)
+    with pytest.warns(onnxql.OnnxqlWarning), pytest.raises(ZeroDivisionError):
+        onnxql.query(path, doubtful + ENDLESS, timeout=60)
+    with warnings.catch_warnings(action="error"), pytest.raises(onnxql.OnnxqlWarning) as raised:
+        onnxql.query(path, doubtful + "UNWIND [0] AS i RETURN 1 / i")
+    assert isinstance(raised.value.__context__, onnxql.RunError)
+
+
+def test_an_error_keeps_no_database_alive(path):
+    database = onnxql.Database(path)
+    alive = weakref.ref(database)
+    with suppress(onnxql.ParseError):
+        database.query("MATCH (")
+    del database
+    assert alive() is None
+
+
+def test_none_is_no_script():
+    with pytest.raises(TypeError, match="not NoneType"):
+        onnxql.query([], None)
 
 
 def test_keywords_win_over_params():

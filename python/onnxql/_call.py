@@ -37,30 +37,31 @@ Call: TypeAlias = tuple[Settings, Params | None, Params | None]
 
 def report(
     result: Result | None,
-    error: Error | None,
+    error: BaseException | None,
     doubts: list[Error],
     failures: list[Error],
     causes: list[BaseException],
     on_error: OnError,
 ) -> None:
     """Ends a call that did not go well. `causes` are what functions have raised."""
-    for doubt in doubts:
-        _warn(doubt)
-    for cause in causes:
-        if not isinstance(cause, Exception):
-            raise cause from None
-    if error is None and failures:
-        if result is not None:
-            result.failures = failures
-        if on_error == "raise":
-            error = _model_error(failures, result)
-        else:
-            for failure in failures:
-                _warn(failure)
-    if error is not None and causes:
-        raise error from causes[0]
-    if error is not None:
-        raise error
+    try:
+        error = next((cause for cause in causes if not isinstance(cause, Exception)), error)
+        if error is None and failures:
+            if result is not None:
+                result.failures = failures
+            if on_error == "raise":
+                error = _model_error(failures, result)
+            else:
+                doubts += failures
+        if isinstance(error, Error) and causes:
+            raise error from causes[0]
+        if error is not None:
+            raise error
+    finally:
+        # The traceback holds this frame, and a cycle would keep the models in memory.
+        del error, causes
+        for doubt in doubts:
+            _warn(doubt)
 
 
 def _model_error(failures: list[Error], result: Result | None) -> ModelError:

@@ -87,7 +87,7 @@ class Database:
                 content = one.SerializeToString() if is_proto(one) else bytes(one)
                 self._session.add_bytes(path_of(name or default), content)
             else:
-                self._session.add(path_of(one))
+                self._session.add(self._settings.options, path_of(one))
 
     @property
     def paths(self) -> list[str]:

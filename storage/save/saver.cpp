@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/watch.h"
 #include "storage/edit/serializer.h"
 #include "storage/external_data.h"
 #include "storage/onnx/text_form.h"
@@ -266,6 +267,7 @@ class Save {
     std::ignore = content_.stores[0].opened();
     if (request_.in_place && is_text_model_path(model_.path()) && !source_text())
       fail_model(in_quotes(model_.path()), " has changed since it was read");
+    watch::poll();  // The last moment at which Ctrl-C can spare the file.
     pending.publish(request_.in_place);
   }
 
