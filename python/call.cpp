@@ -1,5 +1,7 @@
 #include "python/call.h"
 
+#include "python/table.h"
+
 namespace onnxql::python {
 namespace {
 
@@ -61,11 +63,7 @@ Call::Call(nb::handle call) {
 }
 
 nb::object Call::finish(Rows rows) const {
-  static nb::handle result_type;
-  static const nb::handle rows_name = PyUnicode_InternFromString("_rows");
-  auto* type = reinterpret_cast<PyTypeObject*>(imported(result_type, "onnxql._result", "Result").ptr());
-  nb::object result = checked(PyType_GenericAlloc(type, 0));
-  nb::setattr(result, rows_name, nb::cast(std::move(rows)));
+  nb::object result = to_result(std::move(rows));
   report(result, nb::none());
   return result;
 }

@@ -11,6 +11,7 @@
 #include "onnxql/elements.h"
 #include "onnxql/picture.h"
 #include "python/session.h"
+#include "python/table.h"
 
 namespace onnxql::python {
 namespace {
@@ -348,7 +349,6 @@ void bind_results(nb::module_& module) {
   nb::class_<Rows>(module, "Rows")
       .def("__len__", &Rows::size)
       .def("names", &Rows::names)
-      .def("scalar", &Rows::scalar)
       .def("tuples", &Rows::tuples)
       .def("texts", &Rows::texts)
       .def("objects", &Rows::objects)
@@ -367,8 +367,7 @@ void raise_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object exception = to_exception(error);
-    PyErr_SetObject(exception.type().ptr(), exception.ptr());
+    to_python_error(error).restore();
   }
 }
 
@@ -383,6 +382,7 @@ void bind(nb::module_& module) {
   });
   module.def("display_width", [](nb::handle text) { return display_width(text_of(text)); });
   bind_results(module);
+  bind_table(module);
   bind_sessions(module);
 }
 

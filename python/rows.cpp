@@ -73,7 +73,7 @@ nb::tuple Rows::names() const {
 
 nb::object Rows::scalar() const {
   if (size_ != 1 || columns_.size() != 1)
-    throw Error(Error::Stage::kUsage, std::format("not one value, but {} by {}", size_, columns_.size()));
+    throw to_python_error({Error::Stage::kUsage, std::format("not one value, but {} by {}", size_, columns_.size())});
   return to_python(columns_[0].values[0], columns_[0].origin);
 }
 

@@ -123,6 +123,12 @@ nb::handle exception_of(const nb::python_error& error) {
   return error.value();
 }
 
+nb::python_error to_python_error(const Error& error) {
+  const nb::object exception = to_exception(error);
+  PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  return {};
+}
+
 nb::object to_exception(const Error& error, std::string_view path) {
   nb::object place = nb::none();
   if (const auto& script = error.span.script) {

@@ -41,6 +41,8 @@ struct Handle {
 
 // An instance of onnxql.Error. `path` is that of the model at fault, if any.
 [[nodiscard]] nb::object to_exception(const Error& error, std::string_view path = {});
+// The same, raised.
+[[nodiscard]] nb::python_error to_python_error(const Error& error);
 [[nodiscard]] nb::handle exception_of(const nb::python_error& error);
 
 }  // namespace onnxql::python

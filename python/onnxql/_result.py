@@ -85,15 +85,11 @@ class Picture:
         return f'<div style="overflow: auto; max-height: 40em">{self.to_svg()}</div>'
 
 
-class Result(Sequence[Row]):
+class Result(_native.Table, Sequence[Row]):
     """A table. It stays in C++, and Python objects are made only for what is asked for."""
-
-    __slots__ = ("__dict__", "__weakref__", "_rows")  # Most results then never get a dict.
 
     failures: Sequence[Error] = ()
     """With `errors="warn"`, an error for each model that could not be done."""
-
-    _rows: _native.Rows  # The extension makes a Result, and sets this.
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -122,10 +118,6 @@ class Result(Sequence[Row]):
             return [self[row] for row in range(len(self))[key]]
         row = range(len(self))[key]
         return _row_of(self.columns, self._rows.tuples(row, row + 1)[0])
-
-    def scalar(self) -> Any:
-        """The value of a result with one row and one column."""
-        return self._rows.scalar()
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """A dict for each row."""
