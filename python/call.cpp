@@ -1,5 +1,7 @@
 #include "python/call.h"
 
+#include <filesystem>
+
 #include "python/table.h"
 
 namespace onnxql::python {
@@ -39,6 +41,35 @@ class PythonCluster final : public Cluster {
   nb::object cluster_;
 };
 
+// No statement is a single word, but one can end like a file's name with spaces.
+bool names_a_script(const std::string& text) {
+  if (!text.starts_with("std:") && !text.ends_with(".oql") && !text.ends_with(".OQL")) return false;
+  std::error_code ignored;
+  return text.find_first_of(" \t\r\n") == std::string::npos || std::filesystem::is_regular_file(text, ignored);
+}
+
+nb::object call_inputs(const char* function, nb::handle argument) {
+  return nb::module_::import_("onnxql._inputs").attr(function)(argument);
+}
+
+Script script_of(nb::handle object) {
+  if (nb::isinstance<nb::str>(object)) {
+    if (std::string text = text_of(object); !names_a_script(text)) return {std::move(text)};
+  }
+  return read_script(text_of(call_inputs("path_of", object)));
+}
+
+// Of an onnxql._inputs.Scripts.
+std::vector<Script> scripts_of(nb::handle given) {
+  std::vector<Script> scripts;
+  if (nb::isinstance<nb::str>(given)) {
+    scripts.push_back(script_of(given));
+  } else {
+    for (const nb::handle script : call_inputs("listed", given)) scripts.push_back(script_of(script));
+  }
+  return scripts;
+}
+
 void add_parameters(Map& parameters, nb::handle mapping) {
   if (mapping.is_none() || nb::len(mapping) == 0) return;
   const Value given = to_value(mapping);
@@ -60,6 +91,7 @@ Call::Call(nb::handle call) {
   }
   add_parameters(parameters_, given[1]);
   add_parameters(parameters_, given[2]);
+  scripts_ = scripts_of(given[3]);
 }
 
 nb::object Call::finish(Rows rows) const {

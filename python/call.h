@@ -17,6 +17,7 @@ class Call {
   [[nodiscard]] const Options& options() const { return options_; }  // Needs no GIL.
   // Of two entries with one name, the later counts. Needs no GIL.
   [[nodiscard]] const Map& parameters() const { return parameters_; }
+  [[nodiscard]] const std::vector<Script>& scripts() const { return scripts_; }  // Needs no GIL.
   // A dict, by name.
   [[nodiscard]] nb::handle functions() const { return functions_; }
 
@@ -37,6 +38,7 @@ class Call {
 
   Options options_;
   Map parameters_;
+  std::vector<Script> scripts_;
   nb::handle functions_;
   nb::handle on_error_;
   std::unique_ptr<Cluster> cluster_;

@@ -3,7 +3,6 @@
 #include <nanobind/stl/shared_ptr.h>
 
 #include <cmath>
-#include <filesystem>
 
 #include "onnxql/audit.h"
 #include "onnxql/catalog.h"
@@ -18,40 +17,13 @@ namespace {
 
 using namespace nb::literals;
 
-// No statement is a single word, but one can end like a file's name with spaces.
-bool names_a_script(const std::string& text) {
-  if (!text.starts_with("std:") && !text.ends_with(".oql") && !text.ends_with(".OQL")) return false;
-  std::error_code ignored;
-  return text.find_first_of(" \t\r\n") == std::string::npos || std::filesystem::is_regular_file(text, ignored);
-}
-
-nb::object call_inputs(const char* function, nb::handle argument) {
-  return nb::module_::import_("onnxql._inputs").attr(function)(argument);
-}
-
-Script script_of(nb::handle object) {
-  if (nb::isinstance<nb::str>(object)) {
-    if (std::string text = text_of(object); !names_a_script(text)) return {std::move(text)};
-  }
-  return read_script(text_of(call_inputs("path_of", object)));
-}
-
-// Of an onnxql._inputs.Scripts.
-std::vector<Script> scripts_of(nb::handle given) {
-  std::vector<Script> scripts;
-  if (nb::isinstance<nb::str>(given)) {
-    scripts.push_back(script_of(given));
-  } else {
-    for (const nb::handle script : call_inputs("listed", given)) scripts.push_back(script_of(script));
-  }
-  return scripts;
-}
+using Scripts = std::span<const Script>;
 
 // The whole of a call that returns an onnxql.Result.
 template <class Work>
 nb::object answer(Session& session, nb::handle given, const Work& work) {
   Call call(given);
-  return call.finish(session.run(call, std::cref(work)));
+  return call.finish(session.run(call, [&](Observer& observer, Rows& rows) { work(call.scripts(), observer, rows); }));
 }
 
 std::optional<std::string> optional_text(nb::handle object) {
@@ -111,29 +83,27 @@ void add_reports(Rows& rows, std::span<const ModelReport> reports) {
   for (const ModelReport& report : reports) rows.add(report.to_value().as_map());
 }
 
-nb::object rewrite_files(Session& session, nb::handle call, nb::handle texts, const Destination& destination,
-                         nb::handle verify) {
-  const std::vector<Script> scripts = scripts_of(texts);
+nb::object rewrite_files(Session& session, nb::handle call, const Destination& destination, nb::handle verify) {
   RewriteOptions options{.destination = destination};
   if (!verify.is_none()) options.verify = verify_options_of(verify);
-  return answer(session, call, [&](Observer& observer, Rows& rows) {
+  return answer(session, call, [&](Scripts scripts, Observer& observer, Rows& rows) {
     if (destination.kind != Destination::Kind::kNowhere) session.outdate_pieces();
     session.attend([&] { add_reports(rows, rewrite(session.database(), scripts, options, observer)); });
   });
 }
 
 // `report_path` is a pathlib.Path.
-nb::object audit_models(Session& session, nb::handle given, nb::handle texts, nb::handle select, nb::handle ignore,
+nb::object audit_models(Session& session, nb::handle given, nb::handle select, nb::handle ignore,
                         nb::handle baseline_path, nb::handle new_baseline_path, nb::handle report_path,
                         nb::handle report_format) {
-  AuditOptions options{.scripts = scripts_of(texts), .select = texts_of(select), .ignore = texts_of(ignore)};
+  Call call(given);
+  AuditOptions options{.scripts = call.scripts(), .select = texts_of(select), .ignore = texts_of(ignore)};
   std::optional<Baseline> known;
   std::optional<Baseline> accepted;
   if (!baseline_path.is_none()) known = Baseline::read(text_of(baseline_path));
   if (!new_baseline_path.is_none()) accepted.emplace(text_of(new_baseline_path));
   const auto format = optional_text(report_format);
   std::string report;
-  Call call(given);
   Rows findings = session.run(call, [&](Observer& observer, Rows& rows) {
     Database& database = session.database();
     if (format == "html") options.prepare_html(database.size());
@@ -167,7 +137,7 @@ nb::tuple index_models(Session& session, nb::handle given, nb::handle paths, nb:
 
 // Of the first model of each. `after` is for this call alone.
 nb::object diff_models(Session& before, nb::handle call, Session& after, bool weights) {
-  return answer(before, call, [&](Observer& /*observer*/, Rows& rows) {
+  return answer(before, call, [&](Scripts /*none*/, Observer& /*observer*/, Rows& rows) {
     rows.reset(Diff{.entries = {{}}}.to_value().as_map().find("differences")->as_list()[0].as_map(), before.origin());
     rows.set_origin("after", after.origin());
     const Value found = diff(before.database(), 0, after.database(), 0, {.weights = weights}).to_value();
@@ -196,17 +166,14 @@ nb::bytes work_on_task(Session& session, nb::handle given, nb::handle task_bytes
 
 void bind_edits(nb::class_<Session>& sessions) {
   sessions
-      .def(
-          "edit",
-          [](Session& session, nb::handle call, nb::handle texts) {
-            const std::vector<Script> scripts = scripts_of(texts);
-            if (scripts.size() != 1) throw Error(Error::Stage::kUsage, "edit takes one script at a time");
-            return answer(session, call, [&](Observer& observer, Rows& rows) {
-              session.outdate_pieces();
-              add_reports(rows, session.workspace().run(scripts[0], observer));
-            });
-          },
-          "call"_a, "scripts"_a.none())
+      .def("edit",
+           [](Session& session, nb::handle call) {
+             return answer(session, call, [&](Scripts scripts, Observer& observer, Rows& rows) {
+               if (scripts.size() != 1) throw Error(Error::Stage::kUsage, "edit takes one script at a time");
+               session.outdate_pieces();
+               add_reports(rows, session.workspace().run(scripts[0], observer));
+             });
+           })
       .def("undo",
            [](Session& session) {
              bool undone = false;
@@ -219,13 +186,13 @@ void bind_edits(nb::class_<Session>& sessions) {
       .def("verify",
            [](Session& session, nb::handle call, nb::handle verify) {
              const VerifyOptions options = verify_options_of(verify);
-             return answer(session, call, [&](Observer& observer, Rows& rows) {
+             return answer(session, call, [&](Scripts /*none*/, Observer& observer, Rows& rows) {
                add_reports(rows, session.workspace().verify(options, observer));
              });
            })
       .def("save",
            [](Session& session, nb::handle call, const Destination& destination) {
-             return answer(session, call, [&](Observer& observer, Rows& rows) {
+             return answer(session, call, [&](Scripts /*none*/, Observer& observer, Rows& rows) {
                session.outdate_pieces();
                session.attend([&] { add_reports(rows, session.workspace().save(destination, observer)); });
              });
@@ -272,18 +239,15 @@ void bind_sessions(nb::module_& module) {
              return to_python(Value::list(std::move(paths)), nullptr);
            })
       .def("interrupt", &Session::interrupt)
-      .def(
-          "query",
-          [](Session& session, nb::handle call, nb::handle texts) {
-            const std::vector<Script> scripts = scripts_of(texts);
-            return answer(session, call, [&](Observer& observer, Rows& /*rows*/) {
-              for (const Script& script : scripts) session.database().query(script, observer);
-            });
-          },
-          "call"_a, "scripts"_a.none())
-      .def("rewrite", rewrite_files, "call"_a, "scripts"_a.none(), "destination"_a, "verify"_a.none())
-      .def("audit", audit_models, "call"_a, "scripts"_a.none(), "select"_a, "ignore"_a, "baseline"_a.none(),
-           "new_baseline"_a.none(), "report"_a.none(), "report_format"_a.none())
+      .def("query",
+           [](Session& session, nb::handle call) {
+             return answer(session, call, [&](Scripts scripts, Observer& observer, Rows& /*rows*/) {
+               for (const Script& script : scripts) session.database().query(script, observer);
+             });
+           })
+      .def("rewrite", rewrite_files, "call"_a, "destination"_a, "verify"_a.none())
+      .def("audit", audit_models, "call"_a, "select"_a, "ignore"_a, "baseline"_a.none(), "new_baseline"_a.none(),
+           "report"_a.none(), "report_format"_a.none())
       .def("index", index_models)
       .def("diff", diff_models)
       .def("run_task", work_on_task);

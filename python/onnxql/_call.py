@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from onnxql import _native
 from onnxql._errors import Error, ModelError, OnnxqlWarning
+from onnxql._inputs import Scripts
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -31,8 +32,8 @@ class Settings(NamedTuple):
     client: Client | str | None = None
 
 
-# With the parameters from `params=`, and those from keywords.
-Call: TypeAlias = tuple[Settings, Params | None, Params | None]
+# The parameters are those from `params=`, and those from keywords.
+Call: TypeAlias = tuple[Settings, Params | None, Params | None, Scripts]
 
 
 def report(

@@ -44,7 +44,7 @@ def run_task(task: bytes, key: str, functions: Functions) -> bytes:
     """Dask cannot stop a running task, so this watches whether it is still wanted."""
     worker = distributed.get_worker()
     session = _native.Session()
-    call = Settings(_native.Options(0, 0.0, 0, False), functions), None, None
+    call = Settings(_native.Options(0, 0.0, 0, False), functions), None, None, ()
     with concurrent.futures.ThreadPoolExecutor(1) as thread:
         work = thread.submit(session.run_task, call, task, Notes(worker, key))
         while not concurrent.futures.wait([work], _GLANCE_SECONDS).done:

@@ -112,7 +112,7 @@ class Database:
         `text` is the script itself, a `Path`, "std:NAME", or a list of those. Keywords are its
         `$parameters`, as are the entries of `params`. Definitions hold for later calls too.
         """
-        return self._session.query((self._settings, params, named), text)
+        return self._session.query((self._settings, params, named, text))
 
     def rewrite(
         self,
@@ -139,8 +139,8 @@ class Database:
         if output is None and not in_place and not dry_run:
             raise usage_error("say where the results go: output=, in_place=True or dry_run=True")
         where = _destination(*((None, False) if dry_run else (output, in_place)), weights)
-        call = self._settings, params, named
-        return self._session.rewrite(call, script, where, verify_options(verify))
+        call = self._settings, params, named, script
+        return self._session.rewrite(call, where, verify_options(verify))
 
     def audit(
         self,
@@ -166,8 +166,7 @@ class Database:
         """
         file = None if report is None else pathlib.Path(report)
         return self._session.audit(
-            (self._settings, params, named),
-            checks,
+            (self._settings, params, named, checks),
             listed(select),
             listed(ignore),
             optional_path(baseline),
@@ -181,7 +180,7 @@ class Database:
 
         Later calls see the edits, and no file changes before `save`.
         """
-        return self._session.edit((self._settings, params, named), script)
+        return self._session.edit((self._settings, params, named, script))
 
     def undo(self) -> bool:
         """Takes back the last `edit` that changed something. Returns whether there was one."""
@@ -189,7 +188,7 @@ class Database:
 
     def verify(self, options: Verify | None = None) -> Result:
         """Compares each edited model with its source in ONNX Runtime."""
-        return self._session.verify((self._settings, None, None), options or Verify())
+        return self._session.verify((self._settings, None, None, ()), options or Verify())
 
     def save(
         self, output: Path | None = None, *, in_place: bool = False, weights: Weights = "keep"
@@ -198,7 +197,7 @@ class Database:
         if output is None and not in_place:
             raise usage_error("say where the models go: output= or in_place=True")
         where = _destination(output, in_place, weights)
-        return self._session.save((self._settings, None, None), where)
+        return self._session.save((self._settings, None, None, ()), where)
 
     def to_bytes(self, model: int = 0, *, weights: Weights = "keep") -> bytes:
         """The model with this number as it is now, serialized."""

@@ -117,7 +117,7 @@ def index(
     if any(map(is_in_memory, paths)):
         raise usage_error("only files can be indexed")
     database = Database(**settings)
-    call = database._settings, None, None
+    call = database._settings, None, None, ()
     counts = database._session.index(call, [*map(path_of, paths)], path_of(db), bool(only))
     return IndexSummary(*counts)
 
@@ -131,7 +131,7 @@ def diff(before: Source, after: Source, *, weights: bool = True, **settings: Any
     first, second = Database(before, **settings), Database(after)
     if len(first) != 1 or len(second) != 1:
         raise usage_error(f"diff compares one model with one, not {len(first)} with {len(second)}")
-    return first._session.diff((first._settings, None, None), second._session, bool(weights))
+    return first._session.diff((first._settings, None, None, ()), second._session, bool(weights))
 
 
 def shipped_scripts() -> dict[str, str]:
