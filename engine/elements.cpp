@@ -13,13 +13,8 @@ std::optional<InputTensor> elements_of(Database& database, const Value& descript
   const TensorId t = tensor_of(topology, description.as_map().subject);
   const auto stored = t == TensorId::kNone ? std::nullopt : StoredTensor::of(*model, topology.producer(t));
   if (!stored) return std::nullopt;
-  InputTensor elements{.dtype = stored->dtype(), .shape = stored->dims()};
-  if (elements.dtype == DataType::kString) {
-    for (const std::string_view text : stored->strings()) elements.strings.emplace_back(text);
-  } else {
-    elements.bytes = stored->bytes();
-  }
-  return elements;
+  auto [dtype, shape, bytes, strings] = TensorData::of(*stored);
+  return InputTensor{dtype, std::move(shape), std::move(bytes), std::move(strings)};
 }
 
 }  // namespace onnxql

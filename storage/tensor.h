@@ -92,6 +92,7 @@ class StoredTensor {
 
 // A tensor in memory, on its way into a model.
 struct TensorData {
+  static TensorData of(const StoredTensor& tensor);
   // From a scalar or nested lists of equal lengths. Fails (kRun) on an element that the type cannot hold exactly,
   // other than by rounding to a floating type.
   static TensorData from_value(const Value& value, DataType type);

@@ -82,6 +82,16 @@ DataType TensorData::natural_type(const Value& value, bool as_stored) {
   return type;
 }
 
+TensorData TensorData::of(const StoredTensor& tensor) {
+  TensorData data{.dtype = tensor.dtype(), .dims = tensor.dims()};
+  if (tensor.dtype() == DataType::kString) {
+    for (const std::string_view text : tensor.strings()) data.strings.emplace_back(text);
+  } else {
+    data.bytes = tensor.bytes();
+  }
+  return data;
+}
+
 TensorData TensorData::from_value(const Value& value, DataType type) {
   TensorData data{.dtype = type, .dims = dims_of(value)};
   DataType part = type;

@@ -28,16 +28,6 @@ constexpr std::uint64_t kBatchNodes = 128;
 // ONNX Runtime has few kernels for older ones. Those operators mean the same here, or have attributes that it refuses.
 constexpr int kOldestOpset = 7;
 
-TensorData data_of(const StoredTensor& tensor) {
-  TensorData data{.dtype = tensor.dtype(), .dims = tensor.dims()};
-  if (tensor.dtype() == DataType::kString) {
-    for (const std::string_view text : tensor.strings()) data.strings.emplace_back(text);
-  } else {
-    data.bytes = tensor.bytes();
-  }
-  return data;
-}
-
 bool holds(const StoredTensor& tensor, std::int64_t number) {
   const auto width = static_cast<std::size_t>(bits_of(tensor.dtype()) / 8);
   const std::string_view wanted(reinterpret_cast<const char*>(&number), width);
@@ -84,8 +74,9 @@ FoldId Folder::add_constant(const StoredTensor& tensor) {
   if (tensor.sparse() && byte_count(tensor.elements(), tensor.dtype()) > limits::kFoldBytes) {
     fail_run("fold refuses a sparse tensor that is larger than 1 GiB when dense");
   }
-  const auto [entry, added] = constants_.try_emplace(small ? data_of(tensor).record() : std::string(tensor.record()),
-                                                     FoldId{static_cast<std::uint32_t>(items_.size())});
+  const auto [entry, added] =
+      constants_.try_emplace(small ? TensorData::of(tensor).record() : std::string(tensor.record()),
+                             FoldId{static_cast<std::uint32_t>(items_.size())});
   if (added) items_.push_back({.tensor = StoredTensor::of_record(model_, entry->first)});
   return entry->second;
 }
@@ -281,7 +272,7 @@ void Folder::run_session(std::span<const FoldId> wanted) {
     stack.pop_back();
     if (!item(id).failure.empty()) throw Refusal{item(id).failure};
     if (item(id).tensor) {
-      if (!constants.contains(id)) constants.emplace(id, data_of(*item(id).tensor));
+      if (!constants.contains(id)) constants.emplace(id, TensorData::of(*item(id).tensor));
     } else if (nodes.insert(item(id).node).second) {
       for (const auto& input : nodes_[item(id).node].inputs) {
         if (input) stack.push_back(*input);

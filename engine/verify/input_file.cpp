@@ -48,13 +48,8 @@ InputTensor parse_tensor_proto(const std::string& path, std::string_view record)
   const Model model = load_model_from_bytes(path, holder);
   const StoredTensor stored = StoredTensor::of_record(model, record);
   if (stored.dtype() == DataType::kUndefined) fail_model("it is neither a NumPy array nor a TensorProto");
-  InputTensor tensor{.dtype = stored.dtype(), .shape = stored.dims()};
-  if (tensor.dtype == DataType::kString) {
-    for (const std::string_view text : stored.strings()) tensor.strings.emplace_back(text);
-  } else {
-    tensor.bytes = stored.bytes();
-  }
-  return tensor;
+  auto [dtype, shape, bytes, strings] = TensorData::of(stored);
+  return {dtype, std::move(shape), std::move(bytes), std::move(strings)};
 }
 
 }  // namespace
