@@ -74,8 +74,7 @@ class Line {
 
  private:
   void await(short event) const {
-    constexpr int kGlanceMs = 100;
-    for (pollfd wanted{socket_, event, 0}; poll(&wanted, 1, kGlanceMs) <= 0;) watch::poll();
+    for (pollfd wanted{socket_, event, 0}; poll(&wanted, 1, watch::kPollInterval.count()) <= 0;) watch::poll();
   }
   static std::size_t moved(ssize_t bytes) {
     if (bytes > 0) return static_cast<std::size_t>(bytes);
